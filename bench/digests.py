@@ -32,7 +32,7 @@ def generated(build: Path, number: int) -> Files:
     if number % 4 == 3:
         return {"scenario.xml": sites.draw_scenario(number // 4)}
     scenario = generate.scenario(number)
-    return {"scenario.xml": scenario.xml} | scenario.files
+    return {"scenario.xml": scenario.xml, **scenario.files}
 
 
 def digest(build: Path, path: Path, files: Files, engine: str) -> str:

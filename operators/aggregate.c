@@ -323,6 +323,7 @@ static void model_flow(OrcaOperator *op, OrcaFlow *flow)
     flow->delay_s = (double)self->lateness_ns / ORCA_SECOND;
     flow->aggregates = true;
     flow->period_ns = self->slide_ns;
+    flow->idle_s = (double)self->idle_ns / ORCA_SECOND;
 }
 
 static const OrcaParam params[] = {

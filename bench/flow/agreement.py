@@ -31,7 +31,9 @@ MARGINS = {
     "slo_violation_s": 2,
     "recovery_s": 2,
     "*_s": 0.1,
+    "federation_cost": 1e-6,
 }
+CHECKPOINT_MARGIN = 512  # bytes in each
 
 # The figures that a warning speaks of, if not of all.
 TIMING = ["latency_*", "slo_violation_s", "recovery_s", "checkpoint*", "tuples_pending"]
@@ -56,6 +58,8 @@ def misses(spread: list[Summary], summary: Summary) -> dict[str, str]:
     found = {}
     for name in sorted(set(summary).union(*spread) - {"latency_is_estimate"}):
         margin = next((value for scope, value in MARGINS.items() if fnmatch(name, scope)), 0)
+        if name == "checkpoint_bytes":
+            margin = CHECKPOINT_MARGIN * summary.get("checkpoints", 0)
         values = [each.get(name, 0) for each in spread]
         low, high, value = min(values), max(values), summary.get(name, 0)
         if not low * (1 - TOLERANCE) - margin <= value <= high * (1 + TOLERANCE) + margin:

@@ -14,7 +14,7 @@ from runs import SPYHOP
 Summary = dict[str, float]
 
 BAD_INPUT = 2
-MAX_RUN_S = 120
+MAX_RUN_S = 60
 
 FALLING_COUNTER = """
 SELECT job, operator, name, time_s FROM (

@@ -56,11 +56,20 @@ static inline uint64_t orca_snapshot_bytes(const OrcaVertex *vertex, uint32_t pa
 #define ORCA_TAG_OFFSET (UINT32_C(1) << 28)    /* a uint64_t: the next to read; slot: partition */
 #define ORCA_TAG_OUTPUT (UINT32_C(2) << 28)    /* an OrcaOutput */
 #define ORCA_TAG_DELIVERED (UINT32_C(3) << 28) /* a uint64_t: what a sink took since its last */
+#define ORCA_TAG_MODELLED (UINT32_C(9) << 28)  /* an OrcaModelledBytes */
 #define ORCA_TAG_KIND_MASK (UINT32_C(15) << 28)
 
 void orca_blob_add_offset(GByteArray *blob, uint32_t vertex, uint32_t partition,
                           uint32_t partitions, uint64_t offset);
 void orca_blob_add_delivered(GByteArray *blob, uint32_t vertex, uint64_t tuples);
+
+/* What a snapshot stands for but does not hold, in an engine that moves no tuples. */
+typedef struct {
+    uint64_t state;
+    uint64_t output;
+} OrcaModelledBytes;
+
+void orca_blob_add_modelled(GByteArray *blob, uint32_t vertex, OrcaModelledBytes bytes);
 
 /* The next offset of a source, from `*at`, which starts at 0. FALSE at the end. */
 gboolean orca_blob_next_offset(GBytes *blob, size_t *at, uint32_t vertex, uint32_t *partition,

@@ -17,6 +17,15 @@ void orca_blob_add_offset(GByteArray *blob, uint32_t vertex, uint32_t partition,
     memcpy(orca_blob_add(blob, &chunk), &offset, sizeof offset);
 }
 
+void orca_blob_add_modelled(GByteArray *blob, uint32_t vertex, OrcaModelledBytes bytes)
+{
+    OrcaChunk chunk = {ORCA_CHUNK_ROUND_ROBIN, .size = sizeof bytes,
+                       .tag = ORCA_TAG_MODELLED | vertex};
+
+    if (bytes.state + bytes.output > 0)
+        memcpy(orca_blob_add(blob, &chunk), &bytes, sizeof bytes);
+}
+
 void orca_blob_add_delivered(GByteArray *blob, uint32_t vertex, uint64_t tuples)
 {
     OrcaChunk chunk = {ORCA_CHUNK_ROUND_ROBIN, .size = sizeof tuples,

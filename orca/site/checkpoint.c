@@ -175,6 +175,7 @@ static uint64_t take_share(const Pe *pe, uint32_t vertex, GBytes *blob)
     uint32_t parallelism = job->units[pe->unit].parallelism;
     GByteArray *own = g_byte_array_new();
     uint64_t output_bytes = 0;
+    OrcaModelledBytes modelled = {0};
     size_t at = 0;
 
     for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &at)) != NULL;) {
@@ -182,9 +183,12 @@ static uint64_t take_share(const Pe *pe, uint32_t vertex, GBytes *blob)
             memcpy(orca_blob_add(own, chunk), chunk + 1, chunk->size);
         else if (chunk->tag == (ORCA_TAG_OUTPUT | vertex))
             output_bytes += chunk->size;
+        else if (chunk->tag == (ORCA_TAG_MODELLED | vertex) && chunk->size == sizeof modelled)
+            memcpy(&modelled, chunk + 1, sizeof modelled);
     }
 
-    uint64_t bytes = orca_snapshot_bytes(&job->graph->vertices[vertex], parallelism, own->len);
+    uint64_t bytes =
+        orca_snapshot_bytes(&job->graph->vertices[vertex], parallelism, own->len + modelled.state);
     job->checkpoints.bytes += bytes;
     if (own->len > 0) {
         OrcaReplicaState share = {vertex, pe->replica, parallelism,
@@ -193,7 +197,7 @@ static uint64_t take_share(const Pe *pe, uint32_t vertex, GBytes *blob)
     } else {
         g_byte_array_unref(own);
     }
-    return bytes + output_bytes;
+    return bytes + output_bytes + modelled.output;
 }
 
 void checkpoint_take_part(OrcaSite *site, const Pe *pe, const OrcaInput *input)

@@ -44,9 +44,8 @@ typedef struct {
 struct FlowCheckpoint {
     uint32_t number;
     int64_t wake_ns;
-    int64_t moved_ns;
     Barrier *barriers;     /* by vertex */
-    double *set_aside;     /* by edge: tuples behind a barrier that waits for others */
+    gboolean *ahead;       /* by edge: a barrier has come over it, and waits for others */
     uint32_t *first_parts; /* by unit */
     GArray *parts;
     guint parts_due;
@@ -71,9 +70,8 @@ void flow_checkpoint_begin(FlowJob *job, uint32_t number)
     flow_checkpoint_end(job);
     *checkpoint = (FlowCheckpoint){number,
                                    job->engine->now_ns,
-                                   job->engine->now_ns,
                                    g_new0(Barrier, graph->vertex_count),
-                                   g_new0(double, graph->edge_count),
+                                   g_new0(gboolean, graph->edge_count),
                                    g_new(uint32_t, graph->unit_count),
                                    .parts = g_array_new(FALSE, FALSE, sizeof(Part))};
     job->checkpoint = checkpoint;
@@ -113,55 +111,41 @@ static void set_paused(const FlowVertex *vertex, gboolean paused)
     }
 }
 
-gboolean flow_checkpoint_blocks(const FlowJob *job, uint32_t edge)
+static gboolean can_snapshot(const FlowPe *pe)
 {
-    return job->checkpoint != NULL && job->checkpoint->set_aside[edge] == INFINITY;
+    return pe != NULL && !pe->hung && pe->snapshots == 0;
 }
 
-static void release_senders(FlowJob *job, gboolean all)
+/* A source's replicas send their barriers at once, even while one of them is down. */
+gboolean flow_checkpoint_is_ahead(const FlowStage *stage, uint32_t edge)
 {
-    for (uint32_t i = 0; i < job->graph->edge_count; i++) {
-        if (flow_checkpoint_blocks(job, i) &&
-            (all || job->checkpoint->barriers[job->graph->edges[i].to].phase != BARRIER_UPSTREAM)) {
-            flow_region_touch(job->region);
-            job->checkpoint->set_aside[i] = 0;
-        }
-    }
+    const FlowJob *job = stage->head->job;
+
+    if (job->checkpoint == NULL || !job->checkpoint->ahead[edge])
+        return FALSE;
+    return job->checkpoint->barriers[job->graph->edges[edge].from].phase == BARRIER_PASSED ||
+           can_snapshot(flow_slot(stage->head->unit, stage->replica)->pe);
 }
 
-/* An operator's queues are shared equally among the replicas that send to it. */
-static double credits_of(const FlowJob *job, const OrcaEdge *edge)
-{
-    const FlowVertex *to = &job->vertices[edge->to];
-    double senders = 0;
-
-    for (const OrcaEdge *other = job->graph->edges;
-         other < job->graph->edges + job->graph->edge_count; other++)
-        senders += other->to == edge->to && !other->direct
-                       ? job->vertices[other->from].unit->parallelism
-                       : 0;
-    return (double)to->spec->queue * to->unit->parallelism *
-           job->vertices[edge->from].unit->parallelism / senders;
-}
-
-/* Alignment: an input whose barrier has come is blocked once its credits are spent. */
-static void set_aside(FlowJob *job, double span_s)
+static void align(FlowJob *job)
 {
     FlowCheckpoint *checkpoint = job->checkpoint;
 
     for (uint32_t i = 0; i < job->graph->edge_count; i++) {
         const OrcaEdge *edge = &job->graph->edges[i];
         const FlowVertex *from = &job->vertices[edge->from];
+        BarrierPhase phase = checkpoint->barriers[edge->from].phase;
+        gboolean waits = checkpoint->barriers[edge->to].phase == BARRIER_UPSTREAM;
+        gboolean ahead =
+            !edge->direct && waits &&
+            (phase == BARRIER_PASSED || (checkpoint->ahead[i] && phase == BARRIER_SNAPSHOT) ||
+             (phase == BARRIER_QUEUED && from->spec->feed != NULL));
 
-        if (edge->direct || checkpoint->barriers[edge->from].phase != BARRIER_PASSED ||
-            checkpoint->barriers[edge->to].phase != BARRIER_UPSTREAM ||
-            flow_checkpoint_blocks(job, i))
-            continue;
-        checkpoint->set_aside[i] += from->rate * from->selectivity[edge->from_port] * span_s;
-        if (checkpoint->set_aside[i] >= credits_of(job, edge)) {
+        if (ahead != checkpoint->ahead[i])
             flow_region_touch(job->region);
-            checkpoint->set_aside[i] = INFINITY;
-        }
+        checkpoint->ahead[i] = ahead;
+        if (!edge->direct && !waits)
+            flow_alignment_end(job->vertices[edge->to].stages);
     }
 }
 
@@ -169,7 +153,12 @@ void flow_checkpoint_end(FlowJob *job)
 {
     if (job->checkpoint == NULL)
         return;
-    release_senders(job, TRUE);
+    for (uint32_t i = 0; i < job->graph->edge_count; i++) {
+        if (job->checkpoint->ahead[i]) {
+            flow_region_touch(job->region);
+            flow_alignment_end(job->vertices[job->graph->edges[i].to].stages);
+        }
+    }
 
     FlowCheckpoint *checkpoint = g_steal_pointer(&job->checkpoint);
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
@@ -184,7 +173,7 @@ void flow_checkpoint_end(FlowJob *job)
     g_ptr_array_remove(job->engine->checkpointing, job);
     g_array_unref(checkpoint->parts);
     g_free(checkpoint->barriers);
-    g_free(checkpoint->set_aside);
+    g_free(checkpoint->ahead);
     g_free(checkpoint->first_parts);
     g_free(checkpoint);
 }
@@ -204,10 +193,16 @@ static void add_offsets(const FlowVertex *source, uint32_t replica, GByteArray *
 }
 
 /* Returns how long its replicas stand still. */
-static int64_t take_snapshots(const FlowVertex *vertex, uint32_t index)
+static int64_t take_snapshots(FlowVertex *vertex, uint32_t index)
 {
     uint32_t parallelism = vertex->unit->parallelism;
     double pause_ns = 0;
+    double keyed_bytes =
+        vertex->window.period_ns > 0 ? flow_panes_keys(vertex) * flow_saved_bytes(vertex) : 0;
+    double row_bytes =
+        vertex->spec->kind->role == ORCA_ROLE_SINK && !vertex->job->graph->recovery.writes_at_once
+            ? flow_saved_bytes(vertex)
+            : 0;
 
     for (uint32_t replica = 0; replica < parallelism; replica++) {
         const FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
@@ -219,10 +214,19 @@ static int64_t take_snapshots(const FlowVertex *vertex, uint32_t index)
             flow_model_save(task->model, index, part->chunks);
         if (vertex->spec->feed != NULL)
             add_offsets(vertex, replica, part->chunks);
-        task->in_at_snapshot = task->total.in;
+        if (vertex->window.panes != NULL && replica == 0)
+            flow_panes_save(vertex, index, part->chunks);
 
-        uint64_t bytes = orca_snapshot_bytes(vertex->spec, parallelism, part->chunks->len - before);
-        part->bytes += (double)bytes * (vertex->job->graph->recovery.pairs ? 2 : 1);
+        OrcaModelledBytes modelled = {
+            (uint64_t)llround(keyed_bytes * task->share),
+            (uint64_t)llround(row_bytes * (task->total.in - task->in_at_snapshot))};
+        uint64_t bytes = orca_snapshot_bytes(vertex->spec, parallelism,
+                                             part->chunks->len - before + modelled.state);
+
+        orca_blob_add_modelled(part->chunks, index, modelled);
+        task->in_at_snapshot = task->total.in;
+        part->bytes +=
+            (double)(bytes + modelled.output) * (vertex->job->graph->recovery.pairs ? 2 : 1);
         pause_ns = MAX(pause_ns, snapshot_pause_ns(vertex->job->site->platform, bytes) *
                                      pe->host->slowdown / pe->host->speed);
     }
@@ -300,11 +304,11 @@ static int64_t move_part(FlowJob *job, Part *part)
 static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
 {
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        const FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
-
-        if (pe == NULL || pe->hung || pe->snapshots > 0)
+        if (!can_snapshot(flow_slot(vertex->unit, replica)->pe))
             return MAX_GUESS_S;
     }
+    if (vertex->window.is_closing)
+        return CLAMP(flow_panes_next_change_s(vertex, 0), MIN_GUESS_S, MAX_GUESS_S);
     if (vertex->queues == NULL || vertex->spec->imports != NULL)
         return 0;
 
@@ -358,10 +362,7 @@ static void move(FlowJob *job)
     const OrcaGraph *graph = job->graph;
     FlowCheckpoint *checkpoint = job->checkpoint;
     g_autofree gboolean *behind = g_new0(gboolean, graph->vertex_count);
-    double span_s = ns_to_seconds(job->engine->now_ns - checkpoint->moved_ns);
 
-    checkpoint->moved_ns = job->engine->now_ns;
-    set_aside(job, span_s);
     checkpoint->wake_ns = NEVER_NS;
     for (uint32_t index = 0; index < graph->vertex_count; index++) {
         const OrcaVertex *spec = &graph->vertices[index];
@@ -374,7 +375,7 @@ static void move(FlowJob *job)
         for (uint32_t i = spec->first_edge; i < spec->first_edge + spec->edge_count; i++)
             behind[graph->edges[i].to] |= barrier->phase != BARRIER_PASSED;
     }
-    release_senders(job, FALSE);
+    align(job);
     FOR_EACH_VALUE (Part, part, checkpoint->parts) {
         if (part->operators_due > 0 || part->chunks == NULL)
             continue;

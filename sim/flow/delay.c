@@ -161,7 +161,7 @@ static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
         double hop_s = ns_to_seconds(platform->latency_ns);
 
         if (platform->bandwidth_bytes_per_s > 0)
-            hop_s += from->head->bytes / platform->bandwidth_bytes_per_s;
+            hop_s += from->sent_bytes / platform->bandwidth_bytes_per_s;
         hop_s = link->wan_stream != NULL ? flow_wan_delay_s(link) : hop_s * link->remote;
         delay.floor_s += hop_s;
         delay.mean_s += hop_s;
@@ -211,8 +211,15 @@ void flow_estimate_delays(FlowRegion *region)
         double held_s = 0;
 
         add_burst_wait(stage, &own);
-        FOR_EACH_VALUE (FlowPart, part, stage->parts)
+        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
             held_s += part->vertex->delay_s;
+
+            /* The time that a window's results take is in their ages. */
+            if (part->vertex->window.gain > 0) {
+                own = (FlowDelay){0};
+                stage->burstiness = 0;
+            }
+        }
         stage->delay = (FlowDelay){
             .floor_s = before.floor_s + own.floor_s + held_s,
             .mean_s = before.mean_s + own.mean_s + held_s,

@@ -15,7 +15,8 @@ static FlowTask *running_task(const FlowVertex *vertex, uint32_t replica)
 
 const OrcaFlow *flow_query_model(const FlowVertex *vertex, FlowTask *task)
 {
-    return flow_model_ask(task->model, flow_model_rate(vertex, task), task->total.in);
+    return flow_model_ask(task->model, flow_model_rate(vertex, task),
+                          vertex->window.panes != NULL ? task->in_closed_windows : task->total.in);
 }
 
 static gboolean update(double *value, double to)
@@ -31,6 +32,46 @@ static const OrcaFlow *answer_of(const FlowTask *task)
     return flow_model_answer(task->model);
 }
 
+const double *flow_selectivity(const FlowVertex *vertex, const FlowTask *task)
+{
+    return task->model != NULL && vertex->window.panes == NULL ? answer_of(task)->selectivity
+                                                               : vertex->selectivity;
+}
+
+static void check_model(const FlowVertex *vertex, const FlowTask *task)
+{
+    if (flow_model_failure(task->model) != NULL)
+        flow_refuse(vertex->job->engine, vertex->spec, "failed in the flow engine (%s)",
+                    flow_model_failure(task->model));
+}
+
+double flow_query_results(FlowVertex *vertex)
+{
+    double results = 0;
+
+    for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
+        FlowTask *task = running_task(vertex, replica);
+
+        if (task != NULL) {
+            results += task->share * flow_query_model(vertex, task)->selectivity[0];
+            check_model(vertex, task);
+            task->in_closed_windows +=
+                flow_model_rate(vertex, task) * ns_to_seconds(vertex->window.period_ns);
+            flow_query_model(vertex, task);
+        }
+    }
+    return results;
+}
+
+static gboolean follow_panes(FlowVertex *vertex)
+{
+    gboolean changed = vertex->selectivity[0] != vertex->window.gain;
+
+    vertex->varies = TRUE;
+    vertex->selectivity[0] = vertex->window.gain;
+    return changed;
+}
+
 /* The mean answer of its replicas. The last answer stands while none runs. */
 static gboolean query_vertex(FlowVertex *vertex)
 {
@@ -39,15 +80,15 @@ static gboolean query_vertex(FlowVertex *vertex)
     double shed = 0;
     double delay_s = 0;
 
+    if (vertex->window.panes != NULL)
+        return follow_panes(vertex);
     vertex->varies = FALSE;
     for (uint32_t replica = 0; replica < parallelism; replica++) {
         FlowTask *task = running_task(vertex, replica);
         if (task == NULL)
             continue;
         vertex->varies |= flow_query_model(vertex, task)->aggregates;
-        if (flow_model_failure(task->model) != NULL)
-            flow_refuse(vertex->job->engine, vertex->spec, "failed in the flow engine (%s)",
-                        flow_model_failure(task->model));
+        check_model(vertex, task);
         weights += task->share;
         shed += task->share * answer_of(task)->shed_share;
         delay_s += task->share * answer_of(task)->delay_s;
@@ -158,13 +199,14 @@ void flow_find_visits(FlowRegion *region)
 {
     FOR_EACH (FlowStage, stage, region->stages) {
         find_visits(stage);
+        flow_credits_find_windows(stage);
+        flow_alignment_block(stage);
         FOR_EACH_VALUE (FlowPart, part, stage->parts) {
             const FlowVertex *vertex = part->vertex;
             FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
                 FlowTask *task = flow_task(worker, part);
                 task->out_per_in =
-                    sum_of(task->model != NULL ? answer_of(task)->selectivity : vertex->selectivity,
-                           vertex->spec->output_count);
+                    sum_of(flow_selectivity(vertex, task), vertex->spec->output_count);
             }
         }
     }
@@ -215,7 +257,7 @@ static void find_use_demands(const FlowStage *stage)
     FOR_EACH (FlowLink, link, stage->links)
         sent += link->wan_stream == NULL ? link->use.amount : 0;
     FOR_EACH (FlowLink, feed, stage->feeds) {
-        double bytes = MAX(feed->use.stage->head->bytes, 1);
+        double bytes = MAX(feed->use.stage->sent_bytes, 1);
 
         if (feed->wan_use != NULL)
             feed->wan_use->amount = feed->wan_use->weight = bytes;
@@ -226,7 +268,7 @@ static void find_use_demands(const FlowStage *stage)
         clear_use(worker->link_use);
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         if (worker->link_use != NULL) {
-            worker->link_use->amount += worker->share * worker->remote * sent * stage->head->bytes;
+            worker->link_use->amount += worker->share * worker->remote * sent * stage->sent_bytes;
             worker->link_use->weight++;
         }
         /* A thread takes from its queues in turn, so they get equal numbers of tuples. */

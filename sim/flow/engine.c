@@ -1,4 +1,5 @@
 /* The flow engine as the simulated world sees it: commands in, time on, samples and books out. */
+#include "base/format.h"
 #include "orca/model/catalog.h"
 #include "sim/flow/state.h"
 
@@ -30,11 +31,7 @@ void flow_report(FlowPe *pe, OrcaInput input)
 
 void flow_warn(FlowEngine *engine, const char *name, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    char *text = FORMATTED(format);
 
     OrcaRecord warning = {
         .kind = ORCA_RECORD_WARNING, .time_ns = engine->now_ns, .name = name, .detail = text};
@@ -44,11 +41,7 @@ void flow_warn(FlowEngine *engine, const char *name, const char *format, ...)
 
 void flow_refuse(FlowEngine *engine, const OrcaVertex *vertex, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *cause = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *cause = FORMATTED(format);
 
     if (engine->refusal == NULL)
         spyhop_bad_input(&engine->refusal, "%s:%ld: operator '%s' %s; use --engine tuple",
@@ -229,7 +222,7 @@ static void remove_job(FlowJob *job, uint32_t number)
             flow_pe_kill(pe);
     }
     stats->offered += flow_job_offered(job);
-    stats->books.lost += flow_job_pending(job);
+    stats->books.lost += flow_job_close_books(job);
     job->site->jobs->pdata[number] = NULL;
     flow_job_free(job);
 }
@@ -343,6 +336,8 @@ static void set_hung(SimEngine *base, uint32_t site, uint32_t number, gboolean h
         return;
     flow_region_touch(pe->job->region);
     pe->hung = hung;
+    if (pe->retiring)
+        flow_pe_retire(pe);
 }
 
 static void set_host(SimEngine *base, uint32_t site, uint32_t number, gboolean up, double slowdown)
@@ -389,16 +384,14 @@ static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GErr
                 continue;
             flow_region_refresh(job->region);
             engine->stats->offered += flow_job_offered(job);
-            pending += flow_job_pending(job);
+            pending += flow_job_close_books(job);
         }
     }
     FOR_EACH (FlowWanLink, wan_link, engine->wan_links)
-        pending += wan_link->stranded;
+        pending += flow_wan_take_stranded(engine, wan_link);
     if (engine->replayed > 0)
-        engine->plan->recorder->record(engine->plan->recorder,
-                                       &(OrcaRecord){ORCA_RECORD_FIGURE, engine->now_ns,
-                                                     .name = "tuples_replayed",
-                                                     .value = (double)llround(engine->replayed)});
+        orca_record_figure(engine->plan->recorder, engine->now_ns,
+                           (OrcaFigure){"tuples_replayed", (double)llround(engine->replayed)});
     flow_warn(engine, "latency_estimate",
               "Latencies are estimates: the wait in backlogs and full queues, plus a queueing "
               "formula. The tuple engine measures them.");

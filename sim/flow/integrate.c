@@ -55,6 +55,9 @@ double flow_next_change_s(const FlowRegion *region)
                 soonest_s =
                     fmin(soonest_s, time_to_goal_s(*worker->level, worker->growth, stage->room));
         }
+        soonest_s = MIN(soonest_s, flow_credits_next_change_s(stage));
+        FOR_EACH (FlowLink, link, stage->feeds)
+            soonest_s = MIN(soonest_s, flow_alignment_next_change_s(link));
         if (stage->rate > 0 && region->lossy)
             soonest_s = MIN(soonest_s, flow_wan_reachable(stage) / stage->rate);
         for (uint32_t i = 0; feeds_dead_replica(stage) && i < stage->head->unit->parallelism; i++) {
@@ -137,8 +140,7 @@ double flow_expire(FlowVertex *source, double now_s)
 static void integrate_ports(const FlowVertex *vertex, FlowTask *task, double tuples)
 {
     const OrcaVertex *spec = vertex->spec;
-    const double *selectivity =
-        task->model != NULL ? flow_model_answer(task->model)->selectivity : vertex->selectivity;
+    const double *selectivity = flow_selectivity(vertex, task);
 
     for (uint32_t port = 0; port < spec->input_count; port++)
         task->port_totals[port] += tuples * vertex->port_shares[port];
@@ -162,14 +164,30 @@ static void integrate_counters(FlowPe *pe, double span_s)
     }
 }
 
+static void add_deliveries(FlowDeliveries *recent, const FlowStage *stage, double tuples)
+{
+    const FlowAge *ages = stage->ages;
+
+    recent->tuples += tuples;
+    recent->latency_sum_s += tuples * ((ages[0].mean_s + ages[1].mean_s) / 2 + stage->delay.mean_s);
+    recent->p99_s = MAX(recent->p99_s, MAX(flow_age_p99_s(&ages[0]), flow_age_p99_s(&ages[1])) +
+                                           flow_delay_at(&stage->delay, FLOW_SCORE_P99));
+}
+
 static void add_latencies(const FlowRegion *region, FlowSpan span)
 {
     FlowStats *stats = region->engine->stats;
 
     FOR_EACH (FlowStage, stage, region->stages) {
         double per_s = stage->rate * stage->each.delivered;
-        if (per_s > 0)
-            flow_stats_deliver(stats, span, per_s, stage->ages, &stage->delay);
+        if (per_s == 0)
+            continue;
+        flow_stats_deliver(stats, span, per_s, stage->ages, &stage->delay);
+        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
+            if (part->vertex->window.behind_windows)
+                add_deliveries(&part->vertex->recent, stage,
+                               stage->rate * part->visits * span.length_s);
+        }
     }
     if (region->queued || region->broken)
         flow_stats_wait(stats, span, region->oldest_s, region->broken);
@@ -182,20 +200,23 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
     double expired = 0;
     gboolean rewire = FALSE;
 
-    flow_age(region, from_s, FLOW_SPAN_START);
+    flow_find_ages(region, from_s, FLOW_SPAN_START);
     FOR_EACH (FlowStage, stage, region->stages) {
         FOR_EACH (FlowLink, link, stage->feeds) {
+            rewire |= flow_alignment_integrate(link, span_s);
             if (link->wan_stream == NULL)
                 continue;
             link->wan_stream->tuples += link->rate * span_s;
-            link->wan_stream->bytes += link->rate * span_s * link->use.stage->head->bytes;
+            link->wan_stream->bytes += link->rate * span_s * link->use.stage->sent_bytes;
             link->wan_stream->wan_link->carried +=
-                stage->rate * span_s * link->use.stage->head->bytes;
+                stage->rate * span_s * link->use.stage->sent_bytes;
         }
         stage->entered += stage->sent * span_s;
         stage->unsampled += stage->inflow * span_s;
         if (stage->queued)
             integrate_levels(stage, span_s);
+        if (stage->has_credits)
+            flow_credits_integrate(stage, span_s);
         if (feeds_dead_replica(stage))
             rewire |= spend_credits(stage, span_s);
         rewire |= stage->rate > 0 && region->lossy && flow_wan_reachable(stage) == 0;
@@ -211,8 +232,10 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
         integrate_counters(pe, span_s);
     flow_books_add(&stats->books, &region->per_s, span_s);
 
-    flow_age(region, from_s + span_s, FLOW_SPAN_END);
+    flow_find_ages(region, from_s + span_s, FLOW_SPAN_END);
     add_latencies(region, (FlowSpan){from_s, span_s});
-    flow_note_doubts(region, span_s);
+    FOR_EACH (FlowVertex, vertex, region->windowed)
+        flow_panes_integrate(vertex, (FlowSpan){from_s, span_s});
+    flow_check_warnings(region, span_s);
     return rewire;
 }

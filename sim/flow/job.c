@@ -88,6 +88,7 @@ static void open_vertex(FlowJob *job, uint32_t index, uint32_t task, const OrcaC
         .job = job,
         .unit = &job->units[spec->unit],
         .task = task,
+        .saved_bytes = -1,
         .cost_s = distribution_mean_ns(&spec->cost) / NS_PER_S,
         .cost_variance = spec->cost_field != ORCA_NO_INDEX ? 1 : relative_variance(&spec->cost),
         .wait_s = distribution_mean_ns(&spec->wait) / NS_PER_S,
@@ -140,8 +141,12 @@ FlowJob *flow_job_new(FlowEngine *engine, FlowSite *site, const OrcaCommand *com
             open_vertex(job, spec->vertices[task], task, command);
     }
     for (uint32_t index = 0; index < graph->edge_count; index++) {
-        if (!graph->edges[index].direct)
-            open_queue(&job->vertices[graph->edges[index].to]);
+        FlowVertex *to = &job->vertices[graph->edges[index].to];
+
+        if (!graph->edges[index].direct) {
+            open_queue(to);
+            to->stages->edge_count++;
+        }
     }
     flow_windows_open(job);
     flow_region_add(job);
@@ -154,9 +159,10 @@ static void close_vertex(FlowVertex *vertex)
         flow_stage_clear(&vertex->stages[i]);
     g_clear_pointer(&vertex->connections, g_array_unref);
     g_clear_pointer(&vertex->queues, g_array_unref);
-    g_clear_pointer(&vertex->trials, g_hash_table_unref);
+    g_clear_pointer(&vertex->selectivities, g_hash_table_unref);
     g_clear_pointer(&vertex->state, g_bytes_unref);
     flow_window_clear(&vertex->window);
+    g_clear_pointer(&vertex->window.panes, g_array_unref);
     g_free(vertex->stages);
     g_free(vertex->selectivity);
     g_free(vertex->port_shares);
@@ -239,7 +245,7 @@ void flow_job_connect(FlowVertex *exporter, FlowVertex *importer, gboolean lossy
 
     flow_region_merge(exporter->job->region, importer->job->region);
     g_array_append_val(exporter->connections, connection);
-    flow_forget_keys(exporter->job->region);
+    flow_examples_forget(importer->job);
 }
 
 void flow_job_disconnect(FlowVertex *exporter, const FlowVertex *importer)
@@ -280,14 +286,18 @@ double flow_job_offered(const FlowJob *job)
     return offered;
 }
 
-double flow_job_pending(const FlowJob *job)
+double flow_job_close_books(const FlowJob *job)
 {
     double pending = 0;
 
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
         const FlowVertex *vertex = &job->vertices[index];
+
+        job->engine->stats->books.created += vertex->window.unsent;
+        pending += vertex->window.unsent;
         for (uint32_t i = 0; i < vertex->stage_count; i++)
-            pending += vertex->stages[i].level + vertex->stages[i].parked;
+            pending += vertex->stages[i].level + vertex->stages[i].parked +
+                       flow_alignment_tuples(&vertex->stages[i]);
     }
     return pending;
 }
@@ -295,7 +305,9 @@ double flow_job_pending(const FlowJob *job)
 static gboolean has_drained(const FlowVertex *vertex)
 {
     for (uint32_t i = 0; i < vertex->stage_count; i++) {
-        if (vertex->stages[i].level + vertex->stages[i].parked > 0)
+        if (vertex->stages[i].level + vertex->stages[i].parked +
+                flow_alignment_tuples(&vertex->stages[i]) >
+            0)
             return FALSE;
     }
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
@@ -320,9 +332,12 @@ void flow_job_punctuate(FlowJob *job)
 
     for (uint32_t index = 0; index < graph->vertex_count; index++)
         job->vertices[index].finished = has_drained(&job->vertices[index]);
-    for (uint32_t index = 0; index < graph->edge_count; index++)
-        job->vertices[graph->edges[index].to].finished &=
-            job->vertices[graph->edges[index].from].finished;
+    FOR_EACH_IN (FlowVertex, vertex, job->vertices, graph->vertex_count) {
+        vertex->finished = vertex->finished && flow_panes_finish(vertex);
+        FOR_EACH_IN (const OrcaEdge, edge, graph->edges + vertex->spec->first_edge,
+                     vertex->spec->edge_count)
+            job->vertices[edge->to].finished &= vertex->finished;
+    }
 
     FOR_EACH (FlowPe, pe, job->region->pes) {
         if (pe->job == job && !pe->finished && has_finished(pe)) {

@@ -52,7 +52,7 @@ double flow_keys_distinct(const Keys *keys, double tuples)
 /* Counts the keys of example tuples. Returns how many tuples there were. */
 static double count_example_keys(FlowVertex *origin, uint32_t groups, double *shares, Keys *keys)
 {
-    g_autoptr(GByteArray) tuples = flow_examples(origin);
+    g_autoptr(GByteArray) tuples = flow_example_tuples(origin);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
     uint32_t stride = keys_stride(groups);
     double count = 0;
@@ -236,7 +236,7 @@ static void correct_by_examples(FlowVertex *vertex, uint32_t groups)
     const double deviations = 5;
     g_autofree double *shares = g_new0(double, groups);
     Keys keys;
-    double count = vertex->behind_import ? 0 : count_example_keys(vertex, groups, shares, &keys);
+    double count = count_example_keys(vertex, groups, shares, &keys);
     double misfit = 0;
 
     vertex->keys_guessed = count == 0;

@@ -141,7 +141,8 @@ static void read_log(const FlowVertex *source, FlowStage *stage, FlowTask *task,
 static double queue_length(const FlowStage *stage, uint32_t replica, const FlowTask *task,
                            Instant *instant)
 {
-    double length = flow_queue(stage->head, replica)->level;
+    const FlowQueue *queue = flow_queue(stage->head, replica);
+    double length = queue->level + queue->share * flow_alignment_tuples(stage);
 
     if (task->mean_queue > 0.01) {
         double load = MIN(1, task->per_s.busy_s);
@@ -160,6 +161,15 @@ static void read_latency(const FlowVertex *sink, const FlowTask *task, Instant *
     double push_s = ns_to_seconds(sink->job->site->platform->push_ns);
     double tuples = task->per_s.in * push_s;
 
+    /* Results of windows come now and then, so the present rate says nothing of them. */
+    if (sink->window.behind_windows && sink->window.input_period_ns == 0) {
+        const FlowDeliveries *recent = &sink->recent;
+        gboolean any = recent->tuples >= 0.5;
+
+        sample->values[ORCA_LATENCY_MEAN_S] = any ? recent->latency_sum_s / recent->tuples : NAN;
+        sample->values[ORCA_LATENCY_P99_S] = any ? recent->p99_s : NAN;
+        return;
+    }
     if (stage == NULL || (tuples < 10 && draw_uniform(&instant->stream) >= -expm1(-tuples))) {
         sample->values[ORCA_LATENCY_MEAN_S] = NAN;
         sample->values[ORCA_LATENCY_P99_S] = NAN;
@@ -190,8 +200,7 @@ static void read_ports(const FlowVertex *vertex, FlowTask *task, const Instant *
                        const OrcaSample *sample)
 {
     const OrcaVertex *spec = vertex->spec;
-    const double *selectivity =
-        task->model != NULL ? flow_model_answer(task->model)->selectivity : vertex->selectivity;
+    const double *selectivity = flow_selectivity(vertex, task);
     double ahead = task->per_s.in * instant->ahead_s + task->drift;
     double *shown = task->port_totals + spec->input_count + spec->output_count;
 
@@ -218,7 +227,9 @@ static void read_own(const FlowVertex *vertex, FlowTask *task, const Instant *in
     if (task->port_totals != NULL)
         read_ports(vertex, task, instant, sample);
     if (task->model != NULL && flow_model_has_metrics(task->model)) {
-        flow_model_ask(task->model, flow_model_rate(vertex, task), sample->values[ORCA_TUPLES_IN]);
+        if (vertex->window.panes == NULL)
+            flow_model_ask(task->model, flow_model_rate(vertex, task),
+                           sample->values[ORCA_TUPLES_IN]);
         flow_model_read(task->model, task->readings);
     }
     sample->reading_count = task->readings->len;
@@ -281,7 +292,8 @@ void flow_sample_job(FlowJob *job)
     if (job->sampled_ns == instant.now_ns)
         return;
     job->sampled_ns = instant.now_ns;
-    if (region->queued || region->stale || region->wake_ns <= instant.now_ns)
+    if (region->queued || region->stale || region->windowed->len > 0 ||
+        region->wake_ns <= instant.now_ns)
         flow_region_refresh(region);
     instant.ahead_s = ns_to_seconds(instant.now_ns - region->clock_ns);
     instant.stream = draw_fork(job->noise, (uint64_t)instant.now_ns);
@@ -294,5 +306,6 @@ void flow_sample_job(FlowJob *job)
                 flow_arrivals_scatter(&vertex->arrivals, &vertex->scatter, instant.now_ns);
         pass_on(vertex, sample_vertex(vertex, &instant));
         vertex->drift = 0;
+        vertex->recent = (FlowDeliveries){0};
     }
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "orca/model/state_blob.h"
+#include "orca/pe/tuple_format.h"
 #include "sim/flow/operator_host.h"
 
 /* A share drifts if the two halves of the examples differ by more than both of these. */
@@ -23,7 +24,7 @@ gboolean flow_kind_models_metric(const OrcaOperatorKind *kind, const char *name)
     return g_strv_contains((const char *const *)names, name);
 }
 
-GHashTable *flow_trials_new(void)
+GHashTable *flow_selectivities_new(void)
 {
     return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
                                  g_free);
@@ -62,19 +63,19 @@ double flow_count_tuples(const GByteArray *tuples)
     return count;
 }
 
-/* Shares by output port, then the share shed; the first is NaN if there were no examples. A copy in
- * the same state is tried, so that the examples leave no mark on the operator's metrics. */
-static double *run_trial(const FlowModel *model, GBytes *state)
+/* A copy in the same state is tried, so that the examples leave no mark on the operator's metrics.
+ */
+double *flow_model_measure(const FlowModelConfig *config, GBytes *state, const GByteArray *examples)
 {
-    g_autoptr(GByteArray) examples = model->config.hooks->examples(model->config.owner);
-    double *shares = g_new0(double, model->info.outputs + 1);
+    uint32_t outputs = config->vertex->output_count;
+    double *shares = g_new0(double, outputs + 1);
 
     if (examples == NULL) {
         shares[0] = NAN;
         return shares;
     }
 
-    FlowModel *copy = flow_model_open(&model->config);
+    FlowModel *copy = flow_model_open(config);
     double count = flow_count_tuples(examples);
     guint at = 0;
 
@@ -82,17 +83,38 @@ static double *run_trial(const FlowModel *model, GBytes *state)
     copy->counts = shares;
     process_some(copy, 0, examples, &at, (guint)(count / 2));
 
-    g_autofree double *early = g_memdup2(shares, (model->info.outputs + 1) * sizeof *shares);
+    g_autofree double *early = g_memdup2(shares, (outputs + 1) * sizeof *shares);
     process_some(copy, 0, examples, &at, G_MAXUINT);
     flow_model_free(copy);
-    for (uint32_t i = 0; i <= model->info.outputs; i++) {
+    for (uint32_t i = 0; i <= outputs; i++) {
         double change = fabs(shares[i] - 2 * early[i]);
 
         if (change > MAX(DEVIATIONS * sqrt(shares[i]), MAX_DRIFT * shares[i]))
-            model->config.hooks->drifts(model->config.owner);
+            config->hooks->drifts(config->owner);
         shares[i] /= count;
     }
     return shares;
+}
+
+double flow_model_saved_bytes(const FlowModelConfig *config)
+{
+    FlowModel *model = flow_model_open(config);
+    g_autoptr(GByteArray) tuples =
+        model->writes_file ? config->hooks->examples(config->owner) : NULL;
+
+    if (tuples == NULL) {
+        tuples = g_byte_array_new();
+        g_byte_array_set_size(tuples, orca_schema_length(config->vertex->inputs));
+        memset(tuples->data, 0, tuples->len);
+        orca_tuple_empty((OrcaTuple *)(void *)tuples->data, config->vertex->inputs);
+    }
+    model->saved_bytes = 0;
+    flow_model_process(model, 0, tuples, NULL);
+    g_bytes_unref(flow_model_state(model));
+
+    double bytes = model->saved_bytes / flow_count_tuples(tuples);
+    flow_model_free(model);
+    return bytes;
 }
 
 static bool try_examples(OrcaOperator *op, OrcaFlow *flow)
@@ -100,17 +122,21 @@ static bool try_examples(OrcaOperator *op, OrcaFlow *flow)
     FlowModel *model = (FlowModel *)op;
     uint32_t outputs = model->info.outputs;
 
-    if (model->trial == NULL) {
+    if (model->measured == NULL) {
         g_autoptr(GBytes) state = flow_model_state(model);
 
-        if (!g_hash_table_contains(model->config.trials, state))
-            g_hash_table_insert(model->config.trials, g_bytes_ref(state), run_trial(model, state));
-        model->trial = g_hash_table_lookup(model->config.trials, state);
+        if (!g_hash_table_contains(model->config.selectivities, state)) {
+            g_autoptr(GByteArray) examples = model->config.hooks->examples(model->config.owner);
+
+            g_hash_table_insert(model->config.selectivities, g_bytes_ref(state),
+                                flow_model_measure(&model->config, state, examples));
+        }
+        model->measured = g_hash_table_lookup(model->config.selectivities, state);
     }
-    if (isnan(model->trial[0]))
+    if (isnan(model->measured[0]))
         return false;
-    memcpy(flow->selectivity, model->trial, outputs * sizeof(double));
-    flow->shed_share = model->trial[outputs];
+    memcpy(flow->selectivity, model->measured, outputs * sizeof(double));
+    flow->shed_share = model->measured[outputs];
     return true;
 }
 
@@ -201,6 +227,7 @@ const OrcaFlow *flow_model_ask(FlowModel *model, double in_per_s, double taken)
     flow->delay_s = 0;
     flow->aggregates = false;
     flow->period_ns = 0;
+    flow->idle_s = 0;
     if (model->failure == NULL)
         model->config.vertex->kind->flow(&model->op, flow);
     check_answer(model);
@@ -212,16 +239,16 @@ const OrcaFlow *flow_model_answer(const FlowModel *model)
     return &model->flow;
 }
 
-void flow_model_forget_trial(FlowModel *model)
+void flow_model_forget_selectivity(FlowModel *model)
 {
-    model->trial = NULL;
+    model->measured = NULL;
 }
 
 gboolean flow_model_control(FlowModel *model, const char *command, const char *argument)
 {
     const OrcaOperatorKind *kind = model->config.vertex->kind;
 
-    model->trial = NULL;
+    model->measured = NULL;
     return kind->control != NULL && kind->control(&model->op, command, argument);
 }
 
@@ -251,7 +278,7 @@ void flow_model_restore(FlowModel *model, uint32_t tag, GBytes *blob)
     if (blob == NULL || kind->restore == NULL || model->failure != NULL)
         return;
     for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &offset)) != NULL;) {
-        if (chunk->tag == tag)
+        if (chunk->tag == tag && chunk->rule == ORCA_CHUNK_SHARED)
             kind->restore(&model->op, NULL, chunk + 1, chunk->size);
     }
 }

@@ -25,14 +25,15 @@ typedef struct {
     const int64_t *now_ns;
     const FlowModelHooks *hooks;
     void *owner;
-    GHashTable *trials; /* from flow_trials_new(); the replicas of an operator share one */
+    GHashTable
+        *selectivities; /* from flow_selectivities_new(); the replicas of an operator share one */
 } FlowModelConfig;
 
 gboolean flow_kind_has_model(const OrcaOperatorKind *kind);
 gboolean flow_kind_models_metric(const OrcaOperatorKind *kind, const char *name);
 
 double flow_count_tuples(const GByteArray *tuples); /* that lie back to back */
-GHashTable *flow_trials_new(void);
+GHashTable *flow_selectivities_new(void);
 
 FlowModel *flow_model_open(const FlowModelConfig *config);
 void flow_model_free(FlowModel *model);
@@ -41,8 +42,8 @@ void flow_model_free(FlowModel *model);
 const OrcaFlow *flow_model_ask(FlowModel *model, double in_per_s, double taken);
 const OrcaFlow *flow_model_answer(const FlowModel *model);
 
-/* Call when its `trials` have been emptied. */
-void flow_model_forget_trial(FlowModel *model);
+/* Call when its `selectivities` have been emptied. */
+void flow_model_forget_selectivity(FlowModel *model);
 
 gboolean flow_model_control(FlowModel *model, const char *command, const char *argument);
 
@@ -59,6 +60,14 @@ void flow_model_read(const FlowModel *model, GArray *readings);
  * is NULL. */
 void flow_model_process(FlowModel *model, uint32_t port, const GByteArray *tuples,
                         GByteArray **outputs);
+
+/* What the operator, in a shared state or NULL, passes on of `examples`: shares by output port,
+ * then the share shed. The first is NaN if `examples` is NULL. Free it with g_free(). */
+double *flow_model_measure(const FlowModelConfig *config, GBytes *state,
+                           const GByteArray *examples);
+
+/* The keyed state that one tuple leaves, or the mean length of the rows that it adds to files. */
+double flow_model_saved_bytes(const FlowModelConfig *config);
 
 /* Why it called orca_fail(), or NULL. */
 const char *flow_model_failure(const FlowModel *model);

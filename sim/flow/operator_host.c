@@ -149,6 +149,8 @@ static void save(OrcaOperator *op, const uint64_t *key, const void *data, size_t
     FlowModel *model = model_of(op);
     OrcaChunk chunk = {.rule = ORCA_CHUNK_SHARED, .size = (uint32_t)size, .tag = model->tag};
 
+    if (key != NULL)
+        model->saved_bytes += (double)(sizeof chunk + sizeof *key + (size + 7) / 8 * 8);
     if (key != NULL || model->blob == NULL)
         return;
 
@@ -170,15 +172,16 @@ static void set_timer(OrcaOperator *op G_GNUC_UNUSED, uint32_t timer G_GNUC_UNUS
 {
 }
 
-static uint32_t io_open(OrcaOperator *op G_GNUC_UNUSED, OrcaIoKind kind G_GNUC_UNUSED,
-                        const char *target G_GNUC_UNUSED)
+static uint32_t io_open(OrcaOperator *op, OrcaIoKind kind, const char *target G_GNUC_UNUSED)
 {
+    model_of(op)->writes_file |= kind == ORCA_IO_APPEND || kind == ORCA_IO_TABLE;
     return 0;
 }
 
-static void io_write(OrcaOperator *op G_GNUC_UNUSED, uint32_t channel G_GNUC_UNUSED,
-                     const void *data G_GNUC_UNUSED, size_t size G_GNUC_UNUSED)
+static void io_write(OrcaOperator *op, uint32_t channel G_GNUC_UNUSED,
+                     const void *data G_GNUC_UNUSED, size_t size)
 {
+    model_of(op)->saved_bytes += model_of(op)->writes_file ? (double)size : 0;
 }
 
 static void io_query(OrcaOperator *op G_GNUC_UNUSED, uint32_t channel G_GNUC_UNUSED,

@@ -24,13 +24,15 @@ struct FlowModel {
     OrcaTuple *draft;
     uint32_t port; /* of the tuple in process() */
     char *failure;
-    const double *trial; /* what the examples showed in its present state, or NULL */
+    const double *measured; /* what the examples showed in its present state, or NULL */
 
     /* Where emit(), shed() and save() leave things, when they are expected. */
     GByteArray **outputs;
     double *counts; /* by output port, then shed */
     GByteArray *blob;
     uint32_t tag;
+    gboolean writes_file;
+    double saved_bytes; /* of keyed state, and of rows for files */
 };
 
 extern const OrcaOperatorHost flow_operator_host;

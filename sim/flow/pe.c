@@ -78,6 +78,8 @@ static void open_task(FlowPe *pe, uint32_t index, GBytes *blob)
         task->port_totals = g_new0(double, 2 * ((size_t)spec->input_count + spec->output_count));
     if (spec->feed != NULL)
         flow_replay_source(vertex, pe->replica, blob);
+    if (vertex->window.panes != NULL)
+        flow_panes_restore(vertex, (uint32_t)(vertex - pe->job->vertices), blob);
     if (flow_kind_has_model(spec->kind)) {
         FlowModelConfig config = flow_model_config(vertex, pe->replica, vertex->unit->parallelism);
         task->model = flow_model_open(&config);
@@ -124,8 +126,13 @@ static void flow_pe_free(FlowPe *pe)
  * state. */
 void flow_pe_retire(FlowPe *pe)
 {
-    GByteArray *state = g_byte_array_new();
+    if (pe->hung) {
+        flow_region_touch(pe->job->region);
+        pe->retiring = TRUE;
+        return;
+    }
 
+    GByteArray *state = g_byte_array_new();
     flow_sample_job(pe->job);
     flow_region_touch(pe->job->region);
     for (uint32_t i = 0; i < pe->task_count; i++) {
@@ -145,11 +152,24 @@ static gboolean is_standby(const FlowPe *pe)
            slot_of(pe)->pe != NULL;
 }
 
+/* Of what the running replicas of an operator hold. */
+static double share_of_state(const FlowPe *pe, uint32_t task)
+{
+    double all = 0;
+
+    FOR_EACH_VALUE (FlowSlot, slot, pe->job->units[pe->unit].slots)
+        all += slot->pe != NULL ? slot->pe->tasks[task].share : 0;
+    return all > 0 ? pe->tasks[task].share / all : 0;
+}
+
 void flow_pe_kill(FlowPe *pe)
 {
     flow_region_touch(pe->job->region);
     for (uint32_t i = 0; !is_standby(pe) && i < pe->task_count; i++) {
         FlowVertex *vertex = vertex_of(pe, i);
+
+        if (vertex->window.panes != NULL && pe->running)
+            flow_panes_lose(vertex, share_of_state(pe, i));
         if (vertex->queues == NULL)
             continue;
 
@@ -158,6 +178,7 @@ void flow_pe_kill(FlowPe *pe)
 
         pe->job->engine->stats->books.lost += lost;
         queue->level -= lost;
+        flow_credits_lose(vertex->stages, lost);
         queue->credit = vertex->spec->queue - lost > 1e-6 ? vertex->spec->queue - lost : 0;
         flow_stage_add_up(vertex->stages);
     }

@@ -48,19 +48,19 @@ static double fill(const FlowStage *stage, double total)
     }
 }
 
-double flow_stage_intake(const FlowStage *stage)
+double flow_stage_intake(const FlowStage *stage, double room)
 {
     double intake = INFINITY;
     double top_share = 0;
 
     if (stage->closed)
         return 0;
-    if (stage->level < stage->room * (1 - FULL_TOLERANCE))
+    if (stage->level < room * (1 - FULL_TOLERANCE))
         return INFINITY;
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
-        if (worker->share == 0 || *worker->level < stage->room * (1 - FULL_TOLERANCE))
+        if (worker->share == 0 || *worker->level < room * (1 - FULL_TOLERANCE))
             continue;
-        if (*worker->level > stage->room * (1 + FULL_TOLERANCE))
+        if (*worker->level > room * (1 + FULL_TOLERANCE))
             return 0;
         intake = MIN(intake, worker->capacity / worker->share);
         top_share = MAX(top_share, worker->share);

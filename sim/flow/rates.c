@@ -62,7 +62,11 @@ static gboolean pass_backward(const FlowRegion *region)
     for (guint i = region->stages->len; i-- > 0;) {
         FlowStage *stage = g_ptr_array_index(region->stages, i);
         find_bound(stage);
-        stage->inlet.capacity = flow_stage_intake(stage);
+        if (stage->has_credits) {
+            flow_credits_limit(stage);
+            continue;
+        }
+        stage->inlet.capacity = flow_stage_intake(stage, stage->room);
         if (stage->inlet.capacity < INFINITY && stage->inlet.uses->len > 0)
             moving |= apply_limit(region, &stage->inlet);
     }
@@ -77,12 +81,16 @@ static double gather(FlowStage *stage)
 
     FOR_EACH (FlowLink, link, stage->feeds) {
         link->rate = link->use.stage->rate * link->use.amount;
+        if (link->set_aside != NULL) {
+            link->set_aside->per_s = link->rate;
+            link->rate = 0;
+        }
         *(link->lossy ? &lossy : &firm) += link->rate;
     }
     if (lossy == 0)
         return firm;
 
-    double spare = flow_stage_intake(stage) - firm;
+    double spare = flow_stage_intake(stage, stage->room) - firm;
     double taken = CLAMP(spare, 0, lossy);
     FOR_EACH (FlowLink, link, stage->feeds) {
         if (link->lossy)
@@ -121,8 +129,10 @@ void flow_find_rates(FlowRegion *region)
         flow_limit_restart(&stage->inlet);
         find_bound(stage);
         stage->rate = 0;
-        limited |= flow_stage_intake(stage) < INFINITY;
     }
+    FOR_EACH (FlowStage, stage, region->stages)
+        limited |= stage->has_credits ? flow_credits_limit(stage)
+                                      : flow_stage_intake(stage, stage->room) < INFINITY;
 
     pass_forward(region);
     for (int round = 0; limited && round < MAX_ROUNDS; round++) {

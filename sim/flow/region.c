@@ -108,6 +108,7 @@ static void catch_up(FlowRegion *region)
 
         ORCA_CHECK(changes < MAX_CHANGES);
         from_s += span_s;
+        region->clock_s = from_s;
         left_s -= span_s;
         region->change_in_s -= span_s;
         if (region->queued && region->change_in_s > 0)
@@ -122,6 +123,7 @@ static void catch_up(FlowRegion *region)
         }
     }
     region->clock_ns = now_ns;
+    region->clock_s = ns_to_seconds(now_ns);
     measure_backlog(region);
     if (region->backlog > 0)
         note_peak(region->engine);
@@ -146,6 +148,28 @@ static int64_t next_wake_ns(const FlowRegion *region)
     return wake_ns;
 }
 
+static gboolean takes_time_to_read(const FlowStage *source)
+{
+    gboolean remote = FALSE;
+
+    FOR_EACH (FlowLink, link, source->links)
+        remote |= link->remote > 0 && link->use.amount > 0;
+    return (remote && source->head->job->site->platform->latency_ns > 0) ||
+           source->rate < FLOW_TOP_RATE_PER_S / 1e3;
+}
+
+/* A backlog that is gone within the instant does not count. */
+static void note_peak_of_replay(FlowRegion *region)
+{
+    FOR_EACH (FlowVertex, source, region->sources) {
+        FOR_EACH_IN (const FlowStage, stage, source->stages, source->stage_count)
+            region->backlog -= takes_time_to_read(stage) ? 0 : stage->level;
+    }
+    region->engine->peaked_ns = -1;
+    note_peak(region->engine);
+    measure_backlog(region);
+}
+
 static void solve_now(FlowRegion *region)
 {
     int64_t now_ns = region->engine->now_ns;
@@ -165,6 +189,9 @@ static void solve_now(FlowRegion *region)
     if (region->queued && !was_queued)
         region->regime_ns = now_ns;
     measure_backlog(region);
+    if (region->rewound)
+        note_peak_of_replay(region);
+    region->rewound = FALSE;
 }
 
 static gboolean needs_solving(const FlowRegion *region)
@@ -229,12 +256,14 @@ void flow_region_add(FlowJob *job)
 
     region->engine = job->engine;
     region->clock_ns = job->engine->now_ns;
+    region->clock_s = ns_to_seconds(region->clock_ns);
     region->solved_ns = -1;
     region->rewire_ns = NEVER_NS;
     region->stale = TRUE;
     region->jobs = g_ptr_array_new();
     region->stages = g_ptr_array_new();
     region->sources = g_ptr_array_new();
+    region->windowed = g_ptr_array_new();
     region->pes = g_ptr_array_new();
     region->pools = g_ptr_array_new();
     region->limits = g_ptr_array_new();
@@ -252,6 +281,7 @@ static void region_free(FlowRegion *region)
     g_ptr_array_unref(region->jobs);
     g_ptr_array_unref(region->stages);
     g_ptr_array_unref(region->sources);
+    g_ptr_array_unref(region->windowed);
     g_ptr_array_unref(region->pes);
     g_ptr_array_unref(region->pools);
     g_ptr_array_unref(region->limits);

@@ -10,19 +10,20 @@ static double seek(FlowVertex *source, uint32_t replica, GBytes *blob)
     uint32_t partition = 0;
     uint64_t offset = 0;
     double read = 0;
-    gboolean any = FALSE;
+    uint32_t owned = 0;
 
     for (size_t at = 0; orca_blob_next_offset(blob, &at, (uint32_t)(source - source->job->vertices),
                                               &partition, &offset);) {
         if (orca_owner(partition, partitions, source->stage_count) == replica) {
             read += (double)offset;
-            any = TRUE;
+            owned++;
         }
     }
 
     double arrived = flow_arrivals_total(&source->arrivals, source->job->engine->now_ns);
     double growth = arrived * stage->log_share - read - stage->level;
-    if (!any || growth <= 0)
+    /* Offsets are whole numbers, so each may be short by a part of a tuple. */
+    if (owned == 0 || growth <= owned)
         return 0;
     stage->level += growth;
     stage->cursor = source->beginning;
@@ -50,6 +51,7 @@ void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *blob)
     flow_arrivals_seek(&source->arrivals, source->job->engine->now_ns);
     count_replay(source->job->engine, seek(source, replica, blob));
     trim_log(source, replica);
+    source->job->region->rewound = TRUE;
 }
 
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
@@ -78,5 +80,7 @@ void flow_replay_empty_queues(FlowJob *job)
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
         if (job->vertices[index].queues != NULL)
             job->engine->stats->books.lost += flow_stage_remove(job->vertices[index].stages, 1);
+        if (job->vertices[index].window.panes != NULL)
+            flow_panes_lose(&job->vertices[index], 1);
     }
 }

@@ -2,6 +2,7 @@
  * share. */
 #include <math.h>
 
+#include "orca/pe/tuple_format.h"
 #include "sim/flow/state.h"
 
 static void find_shares(FlowVertex *vertex, uint32_t parallelism)
@@ -33,11 +34,12 @@ static void distribute(FlowVertex *vertex)
     g_autofree double *levels = g_new0(double, vertex->queues->len);
     double rest = 0;
 
-    find_shares(vertex, vertex->dealt_among);
+    find_shares(vertex, vertex->filled_parallelism);
     FOR_EACH_VALUE (FlowQueue, queue, vertex->queues)
         rest += groups == 0 || queue->share == 0 ? queue->level : 0;
     for (uint32_t group = 0; group < groups; group++) {
-        const FlowQueue *from = flow_queue(vertex, orca_owner(group, groups, vertex->dealt_among));
+        const FlowQueue *from =
+            flow_queue(vertex, orca_owner(group, groups, vertex->filled_parallelism));
 
         if (from->share > 0)
             levels[orca_owner(group, groups, parallelism)] +=
@@ -61,9 +63,9 @@ static void assign_queue(FlowStage *stage)
     FlowVertex *head = stage->head;
     double working_share = 0;
 
-    if (head->dealt_among != 0 && head->dealt_among != head->unit->parallelism)
+    if (head->filled_parallelism != 0 && head->filled_parallelism != head->unit->parallelism)
         distribute(head);
-    head->dealt_among = head->unit->parallelism;
+    head->filled_parallelism = head->unit->parallelism;
     find_shares(head, head->unit->parallelism);
     stage->closed = FALSE;
     stage->dead_share = 0;
@@ -74,6 +76,7 @@ static void assign_queue(FlowStage *stage)
         if (slot->pe != NULL) {
             add_worker(stage, slot->pe, queue->share, &queue->level);
             working_share += queue->share;
+            stage->closed |= slot->pe->retiring && queue->share > 0;
         } else if (slot->routed && queue->credit > 0) {
             stage->dead_share += queue->share;
         } else if (queue->share > 0) {
@@ -225,7 +228,7 @@ static void list_pes(FlowRegion *region, uint64_t visit)
     }
 }
 
-/* Tuples keep the size that their source gave them. */
+/* Tuples keep the size that their source gave them, or the operator that aggregated them. */
 static void find_bytes(FlowStage *stage)
 {
     double bytes = 0;
@@ -234,13 +237,16 @@ static void find_bytes(FlowStage *stage)
     FOR_EACH (FlowLink, link, stage->feeds) {
         const FlowVertex *from = link->use.stage->head;
         double weight = (from->spec->rate_per_s + 1e-9) / from->stage_count;
-        bytes += weight * from->bytes;
-        weights += from->bytes > 0 ? weight : 0;
+        bytes += weight * link->use.stage->sent_bytes;
+        weights += link->use.stage->sent_bytes > 0 ? weight : 0;
     }
     if (weights > 0)
         stage->head->bytes = bytes / weights;
+    stage->sent_bytes = stage->head->bytes;
     FOR_EACH_VALUE (FlowPart, part, stage->parts) {
-        part->vertex->bytes = stage->head->bytes;
+        part->vertex->bytes = stage->sent_bytes;
+        if (part->vertex->aggregates && part->vertex->spec->output_count > 0)
+            stage->sent_bytes = orca_schema_length(part->vertex->spec->outputs);
         FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
             flow_task(worker, part)->share =
                 worker->share * (stage->replica == ORCA_NO_INDEX ? 1 : stage->log_share);

@@ -154,7 +154,7 @@ static void find_growth(FlowRegion *region, FlowStage *stage)
         shed_overflow(region, stage);
     if (feed != NULL)
         stage->queued = stage->level > 0 || stage->growth > 0;
-    region->queued |= stage->queued;
+    region->queued |= stage->queued || stage->set_aside->len > 0;
 
     flow_books_add(&region->per_s, &stage->each, stage->rate);
     region->per_s.lost += stage->sent - stage->inflow;
@@ -252,8 +252,10 @@ static void find_main_stages(const FlowRegion *region)
     }
 }
 
-void flow_solve(FlowRegion *region)
+static void solve_rates(FlowRegion *region)
 {
+    FOR_EACH (FlowStage, stage, region->stages)
+        flow_credits_prepare(stage);
     settle_rates(region);
     notify_neighbours(region);
     find_counter_rates(region);
@@ -262,9 +264,38 @@ void flow_solve(FlowRegion *region)
     region->queued = FALSE;
     FOR_EACH (FlowStage, stage, region->stages) {
         find_growth(region, stage);
+        flow_credits_find_growth(stage);
         charge_blocking(stage);
+    }
+    FOR_EACH (FlowVertex, vertex, region->windowed)
+        region->queued |= vertex->window.is_closing;
+}
+
+/* TRUE if results begin or cease to go out. */
+static gboolean close_windows(FlowRegion *region)
+{
+    gboolean changed = FALSE;
+
+    if (region->windowed->len > 0)
+        flow_find_ages(region, region->clock_s, FLOW_SPAN_START);
+    FOR_EACH (FlowVertex, vertex, region->windowed)
+        changed |= flow_panes_close(vertex, region->clock_s);
+    return changed;
+}
+
+void flow_solve(FlowRegion *region)
+{
+    solve_rates(region);
+    while (close_windows(region)) {
+        flow_query_models(region, FALSE);
+        flow_find_visits(region);
+        flow_find_demands(region);
+        solve_rates(region);
     }
     find_main_stages(region);
     flow_estimate_delays(region);
     region->change_in_s = flow_next_change_s(region);
+    FOR_EACH (FlowVertex, vertex, region->windowed)
+        region->change_in_s =
+            MIN(region->change_in_s, flow_panes_next_change_s(vertex, region->clock_s));
 }

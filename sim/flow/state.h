@@ -18,7 +18,7 @@
 /* The rate of a stage that costs nothing, so that draining a queue always takes some time. */
 #define FLOW_TOP_RATE_PER_S 1e12
 
-#define FLOW_DOUBT_COUNT 5
+#define FLOW_WARNING_COUNT 5
 
 typedef struct FlowCheckpoint FlowCheckpoint;
 typedef struct FlowEngine FlowEngine;
@@ -66,6 +66,7 @@ typedef struct {
     double mean_queue;
     FlowClaim service;
     FlowModel *model; /* or NULL */
+    double in_closed_windows;
     double in_at_snapshot;
     uint64_t in_reported; /* by a sink, for checkpoints to commit */
 
@@ -88,6 +89,7 @@ struct FlowPe {
     uint32_t replica;
     gboolean running;
     gboolean hung;
+    gboolean retiring; /* once it no longer hangs */
     gboolean finished;
     uint32_t snapshots; /* that it stands still for */
     int64_t started_ns;
@@ -152,10 +154,12 @@ typedef struct {
     gboolean cut;
     double latency_s;
     double bytes_per_s;
-    FlowLimit limit;  /* the streams' share of that */
-    WanShaper shaper; /* if `to` is ORCA_NO_INDEX: this is a shaper, and no link */
-    double carried;   /* bytes, since its share was last set */
-    double stranded;  /* tuples of streams that were closed while it was cut */
+    FlowLimit limit;       /* the streams' share of that */
+    WanShaper shaper;      /* if `to` is ORCA_NO_INDEX: this is a shaper, and no link */
+    double carried;        /* bytes, since its share was last set */
+    double stranded;       /* tuples of streams that were closed while it was cut */
+    double stranded_due_s; /* of the oldest of them */
+    double stranded_at_s;
 } FlowWanLink;
 
 /* A stream on a WAN link. The tuples in flight hold credits, so they count as the receiver's
@@ -169,6 +173,27 @@ typedef struct {
     double cut_at; /* of what has entered the receiver's queue, how much had crossed before a cut */
 } FlowWanStream;
 
+/* One sender's part of the fullest queue of its receiver, in tuples. */
+typedef struct {
+    const FlowVertex *sender;
+    uint32_t replica; /* of a source */
+    double window;    /* the most that it may have there */
+    double queued;
+    double growth;
+    double lost;        /* credits that it has spent on a dead replica */
+    double share;       /* of the tuples that leave the queue */
+    double input_share; /* the `share` at which it would stay as it is */
+} FlowCredits;
+
+/* What one sender has sent after its barrier, while the receiver waits for other barriers. */
+typedef struct {
+    const FlowVertex *sender;
+    uint32_t replica; /* of a source */
+    double tuples;
+    double per_s;
+    FlowDue due[2]; /* of the first and the last */
+} FlowSetAside;
+
 typedef struct {
     FlowUse use; /* of the receiver's queue; the amount is tuples sent per tuple taken */
     FlowStage *to;
@@ -177,6 +202,8 @@ typedef struct {
     double rate;               /* that the receiver takes in */
     FlowWanStream *wan_stream; /* or NULL */
     FlowUse *wan_use;
+    FlowCredits credits;
+    FlowSetAside *set_aside; /* where its tuples go in place of the queue; or NULL */
     FlowUse *shaper_use;
 } FlowLink;
 
@@ -194,10 +221,11 @@ struct FlowStage {
     uint32_t replica; /* of a source; else ORCA_NO_INDEX */
 
     /* What it holds, in tuples. */
-    double level;   /* a source's backlog, or the queues of running replicas together */
-    double parked;  /* in the queues of the other replicas */
-    double entered; /* all that it was ever sent */
-    GArray *marks;  /* of FlowMark: the due times of what it holds, oldest first */
+    double level;         /* a source's backlog, or the queues of running replicas together */
+    double parked;        /* in the queues of the other replicas */
+    double entered;       /* all that it was ever sent */
+    GPtrArray *set_aside; /* of FlowSetAside */
+    GArray *marks;        /* of FlowMark: the due times of what it holds, oldest first */
     uint32_t first_mark;
     FlowArrivals cursor;       /* a source's marks */
     double unsampled;          /* a source's arrivals that no sample has shown */
@@ -220,7 +248,16 @@ struct FlowStage {
     gboolean receives; /* from other PEs */
     uint32_t order;
     double scratch;
-    FlowBooks each; /* per tuple taken */
+    FlowBooks each;    /* per tuple taken */
+    double sent_bytes; /* of a tuple that leaves it */
+
+    /* Its senders' credits. */
+    uint32_t edge_count;   /* that lead into its queue */
+    gboolean has_credits;  /* else its senders share the whole queue */
+    GArray *saved_credits; /* of FlowCredits, while it is not wired */
+    double fullest_level;
+    double credit_step_s; /* until their shares are found again */
+    uint32_t credit_steps;
 
     /* Rates, in tuples per second. */
     double capacity; /* if every replica had work */
@@ -242,7 +279,7 @@ struct FlowStage {
     double burst_s;    /* how long the results of one window take to leave it */
     double burstiness; /* of its output: the squared coefficient of variation of the gaps */
 
-    double doubted_s[FLOW_DOUBT_COUNT]; /* how long each doubt has applied */
+    double applied_s[FLOW_WARNING_COUNT]; /* how long each warning's condition has applied */
 };
 
 typedef struct {
@@ -266,8 +303,9 @@ typedef struct {
     double mean_tuples; /* in one, at its mean rate; 0 if keys do not matter */
     int64_t began_ns;
     int64_t last_end_ns;     /* of those that close within the run */
-    int64_t input_period_ns; /* of windows upstream; or 0 */
-    double per_s;            /* its input per second of due time */
+    int64_t input_period_ns; /* of windows upstream whose results are spread; or 0 */
+    gboolean behind_windows;
+    double per_s; /* its input per second of due time */
 
     /* Its keys are those of earlier windows, else as measured, else drawn from `keys`. */
     const FlowVertex *earlier;
@@ -276,8 +314,35 @@ typedef struct {
     Keys keys;
     double copies; /* tuples per draw */
     gboolean even;
+    gboolean is_traced;
     gboolean guessed; /* `keys` may not be what arrives */
+    double lateness_s;
+    double idle_s;
+
+    /* The rest is for windows that close one by one. Others spread their results evenly. */
+    GArray *panes;    /* NULL if they are spread */
+    FlowDue input[2]; /* at the ends of the last span */
+    double newest_s;  /* of all input so far */
+    double tuples_per_due_s;
+    double active_s;        /* when it last had input or output */
+    double ticking_since_s; /* it looks for silence every `idle_s` from then on */
+    int64_t swept;          /* the first window that input has left open */
+    int64_t first_open;     /* the first that is to stay open */
+    int64_t next_window;    /* the first that has never closed */
+    gboolean is_closing;
+    gboolean is_flushing; /* it closes them for want of input */
+    double unsent;        /* results of the window that has closed */
+    double sliver;        /* the input that they go out with */
+    double gain;          /* results per tuple of that */
+    double results_due_s;
+    double min_keys; /* of the window that has closed */
 } FlowWindow;
+
+typedef struct {
+    double tuples;
+    double latency_sum_s;
+    double p99_s;
+} FlowDeliveries;
 
 struct FlowVertex {
     const OrcaVertex *spec;
@@ -304,9 +369,11 @@ struct FlowVertex {
     gboolean varies;       /* its selectivity depends on its rate */
     FlowStage *main_stage; /* a sink's: the one that brings it most */
     gboolean finished;
+    FlowDeliveries recent; /* a sink's, since its last sample */
+    double saved_bytes;    /* for each key of a pane, or each row of a sink; negative until found */
 
-    GArray *queues;       /* of FlowQueue, by slot; NULL where it has none */
-    uint32_t dealt_among; /* the parallelism that they were filled for */
+    GArray *queues;              /* of FlowQueue, by slot; NULL where it has none */
+    uint32_t filled_parallelism; /* the parallelism that they were filled for */
 
     double *group_shares;  /* of a keyed operator; NULL until they are needed */
     Keys keys;             /* those of its main source */
@@ -320,9 +387,12 @@ struct FlowVertex {
     gboolean behind_sources;  /* more than one */
     const FlowVertex *source; /* one of those upstream in its job; or NULL */
     gboolean lacks_examples;
-    gboolean drifts; /* it treats early examples differently from late ones */
-    GBytes *state;   /* shared state in which it treats the examples of later operators; or NULL */
-    GHashTable *trials;
+    gboolean making_examples; /* so that a circle of imports ends */
+    gboolean compared_sources;
+    gboolean sources_differ; /* in what it passes on of them */
+    gboolean drifts;         /* it treats early examples differently from late ones */
+    GBytes *state; /* shared state in which it treats the examples of later operators; or NULL */
+    GHashTable *selectivities;
 
     Spike *spikes;
     FlowArrivals arrivals; /* these of a source */
@@ -349,17 +419,20 @@ struct FlowRegion {
     FlowEngine *engine;
     GPtrArray *jobs;
     int64_t clock_ns;
+    double clock_s; /* the same, or between two nanoseconds while it catches up */
     int64_t wake_ns;
     uint64_t sequence;
     GSequenceIter *entry; /* in the engine's wake queue, or NULL */
     gboolean stale;       /* its wiring is gone, and its clock is the engine's */
     gboolean invalidated;
+    gboolean rewound; /* a rollback has just refilled a backlog */
     int64_t solved_ns;
     uint32_t solves; /* at that instant */
 
-    GPtrArray *stages;  /* senders before receivers, except over lossy links */
-    GPtrArray *sources; /* of FlowVertex */
-    GPtrArray *pes;     /* that run */
+    GPtrArray *stages;   /* senders before receivers, except over lossy links */
+    GPtrArray *sources;  /* of FlowVertex */
+    GPtrArray *windowed; /* of FlowVertex: those that have panes */
+    GPtrArray *pes;      /* that run */
     GPtrArray *pools;
     GPtrArray *limits;      /* other than queues */
     GPtrArray *lane_limits; /* owned */
@@ -448,7 +521,8 @@ void flow_forget_keys(FlowRegion *region);
 /* Its sources' expected rates never change. */
 gboolean flow_job_is_steady(const FlowJob *job);
 double flow_job_offered(const FlowJob *job);
-double flow_job_pending(const FlowJob *job);
+/* Call once, at its end. Returns the tuples that it still holds. */
+double flow_job_close_books(const FlowJob *job);
 void flow_job_punctuate(FlowJob *job);
 
 /* pe.c */
@@ -462,8 +536,8 @@ void flow_pe_crash(FlowPe *pe);
 /* checkpoint.c */
 void flow_checkpoint_begin(FlowJob *job, uint32_t number);
 void flow_checkpoint_end(FlowJob *job);
-/* Whether an edge has to wait for the barriers of its receiver's other inputs. */
-gboolean flow_checkpoint_blocks(const FlowJob *job, uint32_t edge);
+/* Whether a stage has sent its barrier over an edge whose receiver waits for others. */
+gboolean flow_checkpoint_is_ahead(const FlowStage *stage, uint32_t edge);
 /* Does the first thing that is due before that time, at its own; FALSE if nothing is. */
 gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns);
 /* If it is a sink of a job that resumes: what it has taken, up to `in`, since it last said. */
@@ -471,6 +545,17 @@ void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t task, double in, GByteAr
 
 /* partitions.c */
 double flow_read_log(const FlowVertex *vertex, OrcaOffsets *offsets); /* as OrcaLogReader */
+
+/* alignment.c */
+void flow_alignment_join(FlowLink *link);
+/* Blocks a stage that has spent its credits on tuples that are set aside. */
+void flow_alignment_block(FlowStage *stage);
+double flow_alignment_next_change_s(const FlowLink *link);
+/* TRUE if the sender has no credits left. */
+gboolean flow_alignment_integrate(FlowLink *link, double span_s);
+double flow_alignment_tuples(const FlowStage *stage);
+/* Puts what was set aside into the queues. */
+void flow_alignment_end(FlowStage *stage);
 
 /* replay.c */
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command);
@@ -503,15 +588,19 @@ void flow_assign_replicas(FlowRegion *region);
 void flow_keys_trace(FlowRegion *region, FlowStage *asking);
 double flow_keys_distinct(const Keys *keys, double tuples);
 
-/* examples.c */
+/* example_tuples.c */
 /* Tuples of its first input port, back to back by due time; NULL if none can be made. */
-GByteArray *flow_examples(FlowVertex *wanted);
+GByteArray *flow_example_tuples(FlowVertex *wanted);
 /* Call when a replica may have another shared state than before. */
 void flow_examples_follow(FlowVertex *vertex, FlowModel *model);
 /* Of operators that have input, and no examples that stand for it. */
 void flow_examples_warn(FlowJob *job);
-/* Finds whether it selects or aggregates, and its windows. Returns how late its results are. */
-int64_t flow_probe_model(FlowVertex *vertex);
+/* Finds whether it selects or aggregates, and its windows. */
+void flow_probe_model(FlowVertex *vertex);
+/* What a checkpoint holds for each key of a pane, or for each tuple that a sink has taken. */
+double flow_saved_bytes(FlowVertex *vertex);
+/* Other tuples may reach the job's operators from now on. */
+void flow_examples_forget(FlowJob *job);
 FlowModelConfig flow_model_config(FlowVertex *vertex, uint32_t replica, uint32_t parallelism);
 
 /* windows.c */
@@ -522,14 +611,35 @@ void flow_window_trace(FlowVertex *vertex);
 void flow_window_clear(FlowWindow *window);
 int64_t flow_window_next_change_ns(const FlowVertex *vertex);
 double flow_window_keys(FlowVertex *vertex, double tuples, double in_per_s, gboolean by_key);
+double flow_window_keys_in_pane(FlowVertex *vertex, double tuples);
 /* The rate at which a replica's model is to be asked. */
 double flow_model_rate(const FlowVertex *vertex, const FlowTask *task);
+
+/* panes.c */
+void flow_panes_open(FlowWindow *window);
+void flow_panes_integrate(FlowVertex *vertex, FlowSpan span);
+/* Closes the next window that is due, once the last has gone out. TRUE if `gain` has changed. */
+gboolean flow_panes_close(FlowVertex *vertex, double now_s);
+/* Its input has ended. TRUE once all results have gone out. */
+gboolean flow_panes_finish(FlowVertex *vertex);
+double flow_panes_next_change_s(const FlowVertex *vertex, double now_s);
+/* The sum of the keys in each open pane; for windows that are spread, its mean. */
+double flow_panes_keys(FlowVertex *vertex);
+/* Call before the keys of its input are found again. */
+void flow_panes_keep_keys(FlowVertex *vertex);
+void flow_panes_lose(FlowVertex *vertex, double share);
+void flow_panes_save(const FlowVertex *vertex, uint32_t tag, GByteArray *blob);
+void flow_panes_restore(FlowVertex *vertex, uint32_t tag, GBytes *blob);
 
 /* demands.c */
 /* Queries all operators' models, or only those that depend on the rate. TRUE if an answer has
  * changed. */
 gboolean flow_query_models(FlowRegion *region, gboolean all);
 const OrcaFlow *flow_query_model(const FlowVertex *vertex, FlowTask *task);
+/* Its results per input tuple, at its window's `per_s`. */
+double flow_query_results(FlowVertex *vertex);
+/* By output port. */
+const double *flow_selectivity(const FlowVertex *vertex, const FlowTask *task);
 void flow_find_visits(FlowRegion *region);
 void flow_find_demands(FlowRegion *region);
 
@@ -537,8 +647,8 @@ void flow_find_demands(FlowRegion *region);
 /* The rate that it would have if nothing held it back. */
 double flow_worker_demand(const FlowStage *stage, const FlowWorker *worker);
 double flow_stage_demand(const FlowStage *stage);
-/* The rate at which it can be sent tuples; INFINITY unless it holds its senders back. */
-double flow_stage_intake(const FlowStage *stage);
+/* The rate at which it can be sent tuples; INFINITY unless a queue holds `room` tuples. */
+double flow_stage_intake(const FlowStage *stage, double room);
 /* Shares its rate among its workers, max-min fairly. */
 void flow_stage_share_rate(FlowStage *stage);
 void flow_stage_find_growth(FlowStage *stage);
@@ -546,6 +656,21 @@ void flow_stage_find_growth(FlowStage *stage);
  * takes a share out of each queue, and returns how many tuples that was. */
 void flow_stage_add_up(FlowStage *stage);
 double flow_stage_remove(FlowStage *stage, double share);
+
+/* credits.c */
+void flow_credits_save(FlowStage *stage);
+void flow_credits_restore(FlowLink *link);
+/* A replica has died with so many tuples in its queue. The stage is not wired. */
+void flow_credits_lose(FlowStage *stage, double tuples);
+/* Of the links that leave it. */
+void flow_credits_find_windows(FlowStage *stage);
+/* These three are for before, during and after the search for rates. The second sets what each
+ * sender is allowed, and returns whether any is held back. */
+void flow_credits_prepare(FlowStage *stage);
+gboolean flow_credits_limit(FlowStage *stage);
+void flow_credits_find_growth(FlowStage *stage);
+double flow_credits_next_change_s(const FlowStage *stage);
+void flow_credits_integrate(FlowStage *stage, double span_s);
 
 /* rates.c */
 void flow_find_rates(FlowRegion *region);
@@ -562,20 +687,20 @@ void flow_shed_beyond(FlowStage *stage, double room);
 /* Removes the tuples that have outlived their retention, and returns how many they were. */
 double flow_expire(FlowVertex *source, double now_s);
 
-/* doubts.c */
-void flow_note_doubts(const FlowRegion *region, double span_s);
+/* warnings.c */
+void flow_check_warnings(const FlowRegion *region, double span_s);
 
 /* delay.c */
 void flow_estimate_delays(FlowRegion *region);
 
-/* ages.c */
+/* due_times.c */
 typedef enum {
     FLOW_SPAN_START,
     FLOW_SPAN_END,
 } FlowSpanEnd;
 
 /* Finds how old the tuples are that leave each stage, and the oldest that is pending. */
-void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end);
+void flow_find_ages(FlowRegion *region, double now_s, FlowSpanEnd end);
 
 /* metrics.c */
 void flow_samples_init(FlowPe *pe);
@@ -586,6 +711,8 @@ FlowWanStream *flow_wan_stream_open(FlowVertex *exporter, FlowVertex *importer);
 void flow_wan_stream_close(FlowWanStream *wan_stream);
 /* How many more tuples a stage can take before the rest lie beyond a cut link; or INFINITY. */
 double flow_wan_reachable(const FlowStage *stage);
+/* Counts the time that they have waited, and returns how many they were. */
+double flow_wan_take_stranded(FlowEngine *engine, FlowWanLink *wan_link);
 void flow_wan_link_free(void *data);
 void flow_join_wan(SimEngine *engine, const OrcaCommand *connection, Wan *wan, WanShaper shaper);
 double flow_share_link(SimEngine *engine, WanRoute route, double share);

@@ -92,7 +92,9 @@ static void mark(GArray *bits, double first, double end)
 /* Every second that a span reaches into. */
 static void mark_span(GArray *bits, FlowSpan span)
 {
-    mark(bits, floor(span.from_s + EDGE_S), ceil(span.from_s + span.length_s - EDGE_S));
+    double edge_s = MIN(EDGE_S, span.length_s / 2);
+
+    mark(bits, floor(span.from_s + edge_s), ceil(span.from_s + span.length_s - edge_s));
 }
 
 static uint64_t word_at(const GArray *bits, int64_t word)
@@ -350,14 +352,6 @@ static OrcaBooks whole_books(const FlowStats *stats, double pending)
     return books;
 }
 
-static void record(OrcaRecorder *recorder, int64_t now_ns, const char *name, double value)
-{
-    OrcaRecord figure = {
-        .kind = ORCA_RECORD_FIGURE, .time_ns = now_ns, .name = name, .value = value};
-
-    recorder->record(recorder, &figure);
-}
-
 gboolean flow_stats_record(FlowStats *stats, double pending, int64_t now_ns, OrcaRecorder *recorder,
                            GError **error)
 {
@@ -370,10 +364,11 @@ gboolean flow_stats_record(FlowStats *stats, double pending, int64_t now_ns, Orc
     gboolean balanced = orca_stats_record(&rounded, now_ns, recorder, error);
     orca_stats_clear(&rounded);
 
-    record(recorder, now_ns, "latency_is_estimate", 1);
+    orca_record_figure(recorder, now_ns, (OrcaFigure){"latency_is_estimate", 1});
     if (stats->setup->objective_ns > 0)
-        record(recorder, now_ns, "slo_violation_s", flow_stats_violation_s(stats, now_ns));
+        orca_record_figure(recorder, now_ns,
+                           (OrcaFigure){"slo_violation_s", flow_stats_violation_s(stats, now_ns)});
     if (stats->failures_ns->len > 0)
-        record(recorder, now_ns, "recovery_s", recovery_s(stats, now_ns));
+        orca_record_figure(recorder, now_ns, (OrcaFigure){"recovery_s", recovery_s(stats, now_ns)});
     return balanced;
 }

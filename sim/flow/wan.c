@@ -44,13 +44,18 @@ FlowWanStream *flow_wan_stream_open(FlowVertex *exporter, FlowVertex *importer)
 void flow_wan_stream_close(FlowWanStream *wan_stream)
 {
     FlowStage *stage = wan_stream->importer->stages;
+    FlowWanLink *wan_link = wan_stream->wan_link;
 
-    if (wan_stream->wan_link->cut && stage->level > 0) {
+    if (wan_link->cut && stage->level > 0) {
         double share = (stage->entered - wan_stream->cut_at) / (stage->level + stage->parked);
         double stranded = flow_stage_remove(stage, CLAMP(share, 0, 1));
 
         stage->entered -= stranded;
-        wan_stream->wan_link->stranded += stranded;
+        if (wan_link->stranded == 0) {
+            wan_link->stranded_at_s = ns_to_seconds(stage->head->job->engine->now_ns);
+            wan_link->stranded_due_s = MIN(stage->due.oldest_s, wan_link->stranded_at_s);
+        }
+        wan_link->stranded += stranded;
         while (stage->marks->len > stage->first_mark + 1 &&
                g_array_index(stage->marks, FlowMark, stage->marks->len - 2).position >=
                    stage->entered)
@@ -78,7 +83,7 @@ double flow_wan_delay_s(const FlowLink *link)
     const FlowWanLink *wan_link = link->wan_stream->wan_link;
     double bytes_per_s = wan_link->limit.capacity;
 
-    return wan_link->latency_s + (bytes_per_s > 0 ? link->use.stage->head->bytes / bytes_per_s : 0);
+    return wan_link->latency_s + (bytes_per_s > 0 ? link->use.stage->sent_bytes / bytes_per_s : 0);
 }
 
 /* NULL if there is none. */
@@ -183,6 +188,21 @@ WanTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection)
     return traffic;
 }
 
+double flow_wan_take_stranded(FlowEngine *engine, FlowWanLink *wan_link)
+{
+    double now_s = ns_to_seconds(engine->now_ns);
+    double tuples = wan_link->stranded;
+    double ages_s[] = {wan_link->stranded_at_s - wan_link->stranded_due_s,
+                       now_s - wan_link->stranded_due_s};
+
+    if (tuples > 0)
+        flow_stats_wait(engine->stats,
+                        (FlowSpan){wan_link->stranded_at_s, now_s - wan_link->stranded_at_s},
+                        ages_s, FALSE);
+    wan_link->stranded = 0;
+    return tuples;
+}
+
 void flow_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut)
 {
     FlowWanLink *wan_link = wan_link_between((FlowEngine *)engine, from, to);
@@ -197,8 +217,7 @@ void flow_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut)
         wan_stream->cut_at = wan_stream->importer->stages->entered - held;
     }
     wan_link->cut = cut;
-    if (!cut) {
-        ((FlowEngine *)engine)->stats->books.lost += wan_link->stranded;
-        wan_link->stranded = 0;
-    }
+    if (!cut)
+        ((FlowEngine *)engine)->stats->books.lost +=
+            flow_wan_take_stranded((FlowEngine *)engine, wan_link);
 }

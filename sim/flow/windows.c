@@ -8,6 +8,9 @@
 /* A figure that rests on a guess for more than this share of it is warned of. */
 #define MAX_GUESSED 0.1
 
+/* A run with more windows than this, of one operator, spreads their results to save time. */
+#define MAX_CLOSING_WINDOWS 20000
+
 static gboolean ends_before(const FlowJob *job, int64_t end_ns)
 {
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
@@ -27,6 +30,31 @@ static int64_t round_down(int64_t time_ns, int64_t period_ns)
     return period_ns > 0 ? time_ns - time_ns % period_ns : time_ns;
 }
 
+/* Of the run or, if that ends with its input, of the job's longest source. */
+static double length_s(const FlowJob *job)
+{
+    int64_t duration_ns = job->engine->plan->setup->duration_ns;
+    double longest_s = 0;
+
+    FOR_EACH_IN (const OrcaVertex, spec, job->graph->vertices, job->graph->vertex_count) {
+        if (spec->feed != NULL && spec->rate_per_s > 0)
+            longest_s = MAX(longest_s, (double)spec->feed->count / spec->rate_per_s);
+    }
+    return duration_ns < NEVER_NS ? ns_to_seconds(duration_ns) : longest_s;
+}
+
+static gboolean spreads_results(const FlowJob *job)
+{
+    FOR_EACH_IN (const FlowVertex, vertex, job->vertices, job->graph->vertex_count) {
+        double period_s = ns_to_seconds(vertex->window.period_ns);
+
+        if (period_s > 0 && (vertex->spec->output_count != 1 || vertex->window.length_ns == 0 ||
+                             length_s(job) > period_s * MAX_CLOSING_WINDOWS))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 void flow_windows_open(FlowJob *job)
 {
     const OrcaGraph *graph = job->graph;
@@ -35,27 +63,36 @@ void flow_windows_open(FlowJob *job)
     /* The end of all input closes every window. */
     if (end_ns < NEVER_NS && ends_before(job, end_ns))
         end_ns = NEVER_NS;
-    for (uint32_t index = 0; index < graph->vertex_count; index++)
-        job->vertices[index].window =
+    FOR_EACH_IN (FlowVertex, vertex, job->vertices, graph->vertex_count) {
+        vertex->window =
             (FlowWindow){.began_ns = job->engine->now_ns, .last_end_ns = end_ns, .copies = 1};
+        flow_probe_model(vertex);
+    }
 
+    gboolean spreads = spreads_results(job);
     for (uint32_t index = 0; index < graph->vertex_count; index++) {
         FlowVertex *vertex = &job->vertices[index];
         FlowWindow *window = &vertex->window;
-        int64_t delay_ns = flow_probe_model(vertex);
+        int64_t delay_ns = llround(window->lateness_s * NS_PER_S);
 
-        if (window->period_ns > 0 && end_ns < NEVER_NS)
+        if (window->period_ns > 0 && !spreads) {
+            flow_panes_open(window);
+            window->last_end_ns = NEVER_NS;
+        } else if (window->period_ns > 0 && end_ns < NEVER_NS) {
             window->last_end_ns = round_down(
                 round_down(MAX(0, window->last_end_ns - delay_ns - 1), window->period_ns),
                 window->input_period_ns);
-        if (vertex->spec->feed != NULL)
+        }
+        if (vertex->spec->feed != NULL || vertex->spec->imports != NULL)
             vertex->source = vertex;
         for (uint32_t i = 0; i < vertex->spec->edge_count; i++) {
             FlowVertex *to = &job->vertices[graph->edges[vertex->spec->first_edge + i].to];
 
             to->window.last_end_ns = MIN(to->window.last_end_ns, window->last_end_ns);
-            to->window.input_period_ns =
-                MAX(to->window.input_period_ns, MAX(window->period_ns, window->input_period_ns));
+            to->window.behind_windows |= window->behind_windows || window->period_ns > 0;
+            if (spreads)
+                to->window.input_period_ns = MAX(to->window.input_period_ns,
+                                                 MAX(window->period_ns, window->input_period_ns));
             to->behind_selection |=
                 vertex->behind_selection || vertex->selects || vertex->spec->output_count > 1;
             to->behind_sources |=
@@ -160,21 +197,34 @@ static void find_due_rate(FlowStage *stage, int64_t window_ns)
 void flow_windows_find_rates(FlowRegion *region)
 {
     int64_t shortest_ns = NEVER_NS;
+    const FlowVertex *spread = NULL;
 
     region->step_end_ns = NEVER_NS;
     FOR_EACH (FlowStage, stage, region->stages) {
         FOR_EACH_VALUE (FlowPart, part, stage->parts) {
             FlowWindow *window = &part->vertex->window;
 
+            if (window->panes != NULL)
+                continue;
             window->per_s = 0;
+            spread = part->vertex->varies ? part->vertex : spread;
             if (window->period_ns > 0)
                 shortest_ns = MIN(shortest_ns, MAX(window->length_ns, window->period_ns));
         }
     }
+    if (spread == NULL)
+        return;
+    if (region->windowed->len > 0)
+        flow_warn(region->engine, "flow_window_keys",
+                  "The flow engine takes the input of '%s' to be even, but it is connected to "
+                  "windows whose results come in bursts. Check with the tuple engine.",
+                  spread->spec->name);
     FOR_EACH (FlowStage, stage, region->stages) {
         find_due_rate(stage, shortest_ns < NEVER_NS ? shortest_ns : 0);
-        FOR_EACH_VALUE (FlowPart, part, stage->parts)
-            part->vertex->window.per_s += stage->due_per_s * part->visits;
+        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
+            if (part->vertex->window.panes == NULL)
+                part->vertex->window.per_s += stage->due_per_s * part->visits;
+        }
     }
 }
 
@@ -261,6 +311,9 @@ void flow_window_trace(FlowVertex *vertex)
 {
     FlowWindow *window = &vertex->window;
 
+    if (window->is_traced)
+        flow_panes_keep_keys(vertex);
+    window->is_traced = TRUE;
     flow_window_clear(window);
     window->earlier = NULL;
     window->keys = vertex->keys;
@@ -269,7 +322,7 @@ void flow_window_trace(FlowVertex *vertex)
     if (trace_origin(vertex))
         return;
 
-    g_autoptr(GByteArray) examples = vertex->behind_import ? NULL : flow_examples(vertex);
+    g_autoptr(GByteArray) examples = flow_example_tuples(vertex);
     window->guessed = examples == NULL;
     if (examples == NULL)
         return;
@@ -278,27 +331,28 @@ void flow_window_trace(FlowVertex *vertex)
     window->tuple_gaps = flow_key_gaps_new(examples, FALSE, steady);
     window->key_gaps = flow_key_gaps_new(examples, TRUE, steady);
     window->copies = window->key_gaps->copies;
-    if (window->input_period_ns == 0 && explains(&window->keys, window->key_gaps))
+    if (!window->behind_windows && explains(&window->keys, window->key_gaps))
         g_clear_pointer(&window->key_gaps, g_free);
 }
 
-static double keys_within(const FlowVertex *vertex, double span_s, gboolean by_key)
+static double keys_within(const FlowVertex *vertex, double span_s, double tuples, gboolean by_key)
 {
     const FlowWindow *window = &vertex->window;
     double share = 1;
+    double max_keys = window->panes != NULL && window->earlier != NULL ? tuples : INFINITY;
 
     /* Earlier windows give each of their keys once a period. */
     for (; window->earlier != NULL; window = &window->earlier->window) {
         const FlowWindow *earlier = &window->earlier->window;
         double period_s = ns_to_seconds(earlier->period_ns);
 
-        share *= MIN(1, span_s / period_s);
+        share *= window->panes != NULL ? 1 : MIN(1, span_s / period_s);
         span_s = ns_to_seconds(earlier->length_ns) + MAX(0, span_s - period_s);
         by_key = by_key && earlier->by_key;
+        tuples = earlier->per_s * span_s;
     }
 
     const FlowKeyGaps *gaps = by_key ? window->key_gaps : window->tuple_gaps;
-    double tuples = window->per_s * span_s;
     double draws = tuples / window->copies;
     double keys = gaps != NULL   ? flow_key_gaps_distinct(gaps, tuples)
                   : by_key       ? flow_keys_distinct(&window->keys, draws)
@@ -306,14 +360,23 @@ static double keys_within(const FlowVertex *vertex, double span_s, gboolean by_k
                                  : -expm1(-draws);
     gboolean guessed = gaps != NULL
                            ? keys * (1 - MAX_GUESSED) > flow_key_gaps_distinct(gaps, gaps->tuples)
-                           : window->guessed && (by_key || window->input_period_ns > 0);
+                           : window->guessed && (by_key || window->behind_windows);
 
     if (guessed)
         flow_warn(vertex->job->engine, "flow_window_keys",
                   "The flow engine cannot tell how many keys a window of '%s' holds, as it has %s "
                   "example tuples for it. Use the tuple engine for the number of its results.",
                   vertex->spec->name, gaps != NULL ? "too few" : "no");
-    return share * keys;
+    return MIN(share * keys, max_keys);
+}
+
+double flow_window_keys_in_pane(FlowVertex *vertex, double tuples)
+{
+    const FlowWindow *window = &vertex->window;
+
+    return window->per_s > 0 || window->panes != NULL
+               ? keys_within(vertex, ns_to_seconds(window->period_ns), tuples, window->by_key)
+               : 0;
 }
 
 double flow_window_keys(FlowVertex *vertex, double tuples, double in_per_s, gboolean by_key)
@@ -327,7 +390,7 @@ double flow_window_keys(FlowVertex *vertex, double tuples, double in_per_s, gboo
     /* Replicas are taken to have keys in proportion to their tuples. */
     double share =
         window->period_ns > 0 ? in_per_s / window->per_s : 1.0 / vertex->unit->parallelism;
-    double span_s = tuples / share / window->per_s;
-    return share *
-           keys_within(vertex, MIN(span_s, ns_to_seconds(full_ns - window->began_ns)), by_key);
+    double span_s = MIN(tuples / share / window->per_s, ns_to_seconds(full_ns - window->began_ns));
+    double keys = keys_within(vertex, span_s, window->per_s * span_s, by_key);
+    return share * (by_key ? MAX(keys, window->min_keys) : keys);
 }

@@ -15,6 +15,8 @@ void flow_stage_init(FlowStage *stage, FlowVertex *head, uint32_t replica)
         .links = g_ptr_array_new_with_free_func(g_free),
         .feeds = g_ptr_array_new(),
         .uses = g_ptr_array_new(),
+        .set_aside = g_ptr_array_new_with_free_func(g_free),
+        .saved_credits = g_array_new(FALSE, FALSE, sizeof(FlowCredits)),
         .inlet.uses = g_ptr_array_new(),
         .room = INFINITY,
     };
@@ -23,6 +25,8 @@ void flow_stage_init(FlowStage *stage, FlowVertex *head, uint32_t replica)
 void flow_stage_clear(FlowStage *stage)
 {
     g_array_unref(stage->marks);
+    g_ptr_array_unref(stage->set_aside);
+    g_array_unref(stage->saved_credits);
     g_array_unref(stage->parts);
     g_array_unref(stage->outlets);
     g_array_unref(stage->workers);
@@ -51,6 +55,8 @@ static void leave_limits(FlowRegion *region)
 void flow_unwire(FlowRegion *region)
 {
     leave_limits(region);
+    FOR_EACH (FlowStage, stage, region->stages)
+        flow_credits_save(stage);
     FOR_EACH (FlowStage, stage, region->stages) {
         FOR_EACH_VALUE (FlowPart, part, stage->parts)
             part->vertex->main_stage = NULL;
@@ -66,6 +72,7 @@ void flow_unwire(FlowRegion *region)
     }
     g_ptr_array_set_size(region->stages, 0);
     g_ptr_array_set_size(region->sources, 0);
+    g_ptr_array_set_size(region->windowed, 0);
     g_ptr_array_set_size(region->pes, 0);
     g_ptr_array_set_size(region->pools, 0);
 }
@@ -106,7 +113,7 @@ static void list_parts(FlowStage *stage)
     g_array_sort(stage->parts, compare_parts);
 }
 
-static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy)
+static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy, gboolean is_ahead)
 {
     FOR_EACH (FlowLink, known, from->links) {
         if (known->to == to && known->lossy == lossy)
@@ -118,9 +125,13 @@ static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy)
     link->use.weight = from->replica == ORCA_NO_INDEX ? from->head->unit->parallelism : 1;
     link->to = to;
     link->lossy = lossy;
+    flow_credits_restore(link);
     g_ptr_array_add(from->links, link);
     g_ptr_array_add(to->feeds, link);
-    if (!lossy) {
+    if (is_ahead) {
+        link->use.limit = &to->inlet;
+        flow_alignment_join(link);
+    } else if (!lossy) {
         flow_limit_join(&to->inlet, &link->use);
         g_ptr_array_add(from->uses, &link->use);
     }
@@ -140,9 +151,9 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
         if (edge->direct)
             outlet.to_part = find_part(stage, to);
         else
-            outlet.link = link_to(stage, to->stages, FALSE);
-        if (outlet.link != NULL && flow_checkpoint_blocks(job, vertex->spec->first_edge + index))
-            stage->aligning = &outlet.link->use;
+            outlet.link =
+                link_to(stage, to->stages, FALSE,
+                        flow_checkpoint_is_ahead(stage, vertex->spec->first_edge + index));
         outlet.crosses = to->unit != vertex->unit;
         if (outlet.crosses)
             to->stages->receives = TRUE;
@@ -153,7 +164,7 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
     FOR_EACH_VALUE (FlowConnection, connection, vertex->connections) {
         FlowOutlet outlet = {
             .part = part,
-            .link = link_to(stage, connection->importer->stages, connection->lossy),
+            .link = link_to(stage, connection->importer->stages, connection->lossy, FALSE),
             .crosses = TRUE,
         };
         g_array_append_val(stage->outlets, outlet);
@@ -163,26 +174,44 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
     }
 }
 
-/* Kahn's algorithm. The site makes one link of every cycle lossy, and those do not count. */
+/* The site makes one link of every circle lossy, so a circle is entered after that one. */
+static FlowStage *entry_of_circle(const GPtrArray *stages)
+{
+    FOR_EACH (FlowStage, stage, stages) {
+        gboolean waits = stage->scratch == 0;
+
+        FOR_EACH (FlowLink, link, stage->feeds)
+            waits |= !link->lossy && link->use.stage->scratch > 0;
+        if (!waits)
+            return stage;
+    }
+    return NULL;
+}
+
+/* Kahn's algorithm. `scratch` counts the feeds that a stage still waits for. */
 static void sort_stages(FlowRegion *region)
 {
     g_autoptr(GPtrArray) unsorted = g_steal_pointer(&region->stages);
 
     region->stages = g_ptr_array_sized_new(unsorted->len);
     FOR_EACH (FlowStage, stage, unsorted) {
-        stage->order = stage->inlet.uses->len;
-        if (stage->order == 0)
+        stage->scratch = stage->feeds->len;
+        if (stage->scratch == 0)
             g_ptr_array_add(region->stages, stage);
     }
-    for (guint i = 0; i < region->stages->len; i++) {
+    for (guint i = 0; i < unsorted->len; i++) {
+        if (i == region->stages->len)
+            g_ptr_array_add(region->stages, entry_of_circle(unsorted));
+
         FlowStage *stage = g_ptr_array_index(region->stages, i);
+        ORCA_CHECK(stage != NULL);
         stage->order = i;
+        stage->scratch = 0;
         FOR_EACH (FlowLink, link, stage->links) {
-            if (!link->lossy && --link->to->order == 0)
+            if (link->to->scratch > 0 && --link->to->scratch == 0)
                 g_ptr_array_add(region->stages, link->to);
         }
     }
-    ORCA_CHECK(region->stages->len == unsorted->len);
 }
 
 void flow_wire(FlowRegion *region)
@@ -194,6 +223,8 @@ void flow_wire(FlowRegion *region)
                 g_ptr_array_add(region->stages, &vertex->stages[i]);
             if (vertex->spec->feed != NULL)
                 g_ptr_array_add(region->sources, vertex);
+            if (vertex->window.panes != NULL)
+                g_ptr_array_add(region->windowed, vertex);
         }
     }
 

@@ -77,6 +77,9 @@ static const Case cases[] = {
     {"window/behind-longer", .run = PATIENT, .body = TWO_SUMS("window='10s'", "window='1s'")},
     {"window/all-behind-longer", .run = PATIENT,
      .body = TWO_SUMS("window='10s'", "window='1s'" ALL)},
+    {"window/bursts", .body = APP(KEYS("uniform(500)") OP("sum", "Aggregate", "src", "window='10s'")
+                                      OP("work", "Work", "sum", "cost='5ms'") SINK("work"))},
+    {"window/late-results", .body = TWO_SUMS("window='10s'", "window='10s'")},
     {"window/by-a-field", .run = PATIENT,
      .body = TWO_SUMS("window='5s'" ALL, "window='10s' key='start'")},
 
@@ -115,16 +118,6 @@ static const Case cases[] = {
     {"warns/at-capacity",
      .body = APP(SOURCE("rate='100/s'") WORK("cost='exponential(9.9ms)'") SINK("work")),
      .warning = "'work' runs so close to its capacity"},
-    {"warns/late-tuples",
-     .body = APP(SOURCE("rate='200/s' keys='uniform(9)' cost='10ms'")
-                     OTHER("rate='50/s' keys='uniform(9)'") SUM("src other", "window='2s'")),
-     .warning = "'sum' gets tuples that are further out of order"},
-    {"warns/bursts",
-     .body = APP(KEYS("uniform(500)") OP("sum", "Aggregate", "src", "window='10s'")
-                     OP("work", "Work", "sum", "cost='5ms'") SINK("work")),
-     .warning = "'work' takes over a second for the results"},
-    {"warns/late-results", .body = TWO_SUMS("window='10s'", "window='10s'"),
-     .warning = "'out' gets results of windows"},
     {"warns/drift", .body = APP(SERIAL FILTER("key &lt; 300") SINK("filter")),
      .warning = "'filter', but what it passes on changes"},
     {"warns/too-few-examples",

@@ -149,6 +149,7 @@ struct OrcaFlow {
     int64_t period_ns;
     /* The chance that there is any input in a span in which so many tuples are expected. */
     double (*any_input)(OrcaOperator *op, double tuples);
+    double idle_s; /* a silence of one to two of these closes its windows; 0 for never */
 };
 
 /* Every callback may be NULL. */

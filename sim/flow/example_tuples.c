@@ -13,6 +13,11 @@
 /* Where less than one in so many gets through, so many times as many are made. */
 #define SPARSE 10
 
+/* Shares that differ by less than this part of the greater count as equal. */
+#define MAX_DIFFERENCE 0.2
+
+#define MAX_REPLICAS 64
+
 /* An operator that multiplies tuples is given no more once it has emitted this much. */
 #define MAX_BYTES (64U << 20)
 
@@ -78,14 +83,38 @@ static void deliver(const OrcaVertex *to, uint32_t port, GPtrArray *inputs,
     }
 }
 
+/* Replicas that pass on every nth tuple pass on other ones than a single replica would. */
+static void process_by_replicas(FlowVertex *vertex, uint32_t port, const GByteArray *tuples,
+                                GPtrArray *models, GByteArray **outputs)
+{
+    uint32_t groups = vertex->spec->keyed ? vertex->spec->key_groups : 0;
+    uint32_t stride = groups > 0 ? keys_stride(groups) : 0;
+
+    for (guint at = 0, turn = 0; at < tuples->len; turn++) {
+        OrcaTuple *tuple = tuple_at(tuples, at);
+        uint32_t replica =
+            groups > 0 ? orca_owner(keys_group(tuple->key, groups, stride), groups, models->len)
+                       : turn % models->len;
+
+        flow_model_process(models->pdata[replica], port,
+                           &(GByteArray){(guint8 *)tuple, tuple->length}, outputs);
+        at += tuple->length;
+    }
+}
+
 static void run_operator(FlowVertex *vertex, const GPtrArray *inputs, GPtrArray *const *all_inputs)
 {
     const OrcaGraph *graph = vertex->job->graph;
     g_autoptr(GPtrArray) outputs = tuple_arrays(vertex->spec->output_count);
-    FlowModelConfig config = flow_model_config(vertex, 0, 1);
-    FlowModel *model = flow_model_open(&config);
+    g_autoptr(GPtrArray) models = g_ptr_array_new_with_free_func((GDestroyNotify)flow_model_free);
+    uint32_t count = vertex->aggregates ? 1 : MIN(vertex->unit->parallelism, MAX_REPLICAS);
 
-    flow_model_restore(model, 0, vertex->state);
+    for (uint32_t replica = 0; replica < count; replica++) {
+        FlowModelConfig config = flow_model_config(vertex, replica, count);
+
+        g_ptr_array_add(models, flow_model_open(&config));
+        flow_model_restore(models->pdata[replica], 0, vertex->state);
+    }
     for (uint32_t port = 0; port < inputs->len; port++) {
         GByteArray *tuples = g_ptr_array_index(inputs, port);
         double max_bytes = MAX_BYTES / MAX(1, vertex->spec->selectivity);
@@ -94,9 +123,8 @@ static void run_operator(FlowVertex *vertex, const GPtrArray *inputs, GPtrArray 
         while (length < tuples->len && length < max_bytes)
             length += tuple_at(tuples, length)->length;
         g_byte_array_set_size(tuples, length);
-        flow_model_process(model, port, tuples, (GByteArray **)outputs->pdata);
+        process_by_replicas(vertex, port, tuples, models, (GByteArray **)outputs->pdata);
     }
-    flow_model_free(model);
 
     for (uint32_t index = 0; index < vertex->spec->edge_count; index++) {
         const OrcaEdge *edge = &graph->edges[vertex->spec->first_edge + index];
@@ -106,7 +134,63 @@ static void run_operator(FlowVertex *vertex, const GPtrArray *inputs, GPtrArray 
     }
 }
 
-static GByteArray *make_examples(FlowVertex *wanted, double count)
+static GByteArray *make_examples(FlowVertex *wanted, double count, const FlowVertex *only);
+
+static gboolean exports_to(const FlowVertex *exporter, const FlowVertex *importer)
+{
+    for (guint i = 0; exporter->connections != NULL && i < exporter->connections->len; i++) {
+        if (g_array_index(exporter->connections, FlowConnection, i).importer == importer)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Gives an Import what an Export gets, in its own fields. */
+static void import_from(FlowVertex *exporter, const FlowVertex *importer, double count,
+                        GPtrArray *inputs)
+{
+    g_autoptr(GByteArray) sent = make_examples(exporter, count, NULL);
+    g_autoptr(GByteArray) taken = g_byte_array_new();
+    g_autofree OrcaProjection *projection =
+        orca_projection_new(exporter->spec->inputs, importer->spec->outputs);
+
+    for (guint at = 0; at < sent->len; at += tuple_at(sent, at)->length) {
+        guint end = taken->len;
+
+        g_byte_array_set_size(taken,
+                              end + (guint)orca_projection_length(projection, tuple_at(sent, at)));
+        orca_project(projection, tuple_at(sent, at), tuple_at(taken, end));
+    }
+    if (taken->len > 0)
+        deliver(importer->spec, 0, inputs, taken);
+}
+
+/* With `span_s` at 0, it only adds up the exporters' mean rates, which it returns. */
+static double read_imports(FlowVertex *importer, double span_s, GPtrArray *inputs)
+{
+    double per_s = 0;
+
+    if (importer->spec->imports == NULL || importer->making_examples)
+        return 0;
+    importer->making_examples = TRUE;
+    FOR_EACH (FlowJob, job, importer->job->region->jobs) {
+        FOR_EACH_IN (FlowVertex, exporter, job->vertices, job->graph->vertex_count) {
+            if (!exports_to(exporter, importer))
+                continue;
+
+            /* One that has only imports has no known rate. */
+            double own_per_s = exporter->spec->rate_per_s > 0 ? exporter->spec->rate_per_s : 1;
+            per_s += own_per_s;
+            if (span_s > 0)
+                import_from(exporter, importer, own_per_s * span_s, inputs);
+        }
+    }
+    importer->making_examples = FALSE;
+    return per_s;
+}
+
+/* From all sources and Imports upstream, unless `only` names one. */
+static GByteArray *make_examples(FlowVertex *wanted, double count, const FlowVertex *only)
 {
     FlowJob *job = wanted->job;
     const OrcaGraph *graph = job->graph;
@@ -118,18 +202,25 @@ static GByteArray *make_examples(FlowVertex *wanted, double count)
     for (uint32_t index = graph->edge_count; index-- > 0;) {
         const OrcaEdge *edge = &graph->edges[index];
         if (inputs[edge->to] != NULL && inputs[edge->from] == NULL)
-            inputs[edge->from] = tuple_arrays(graph->vertices[edge->from].input_count);
+            inputs[edge->from] = tuple_arrays(MAX(1, graph->vertices[edge->from].input_count));
     }
     for (uint32_t index = 0; index <= last; index++) {
-        if (inputs[index] != NULL && graph->vertices[index].feed != NULL)
-            all_per_s += graph->vertices[index].rate_per_s;
+        FlowVertex *vertex = &job->vertices[index];
+
+        if (inputs[index] != NULL && (only == NULL || only == vertex))
+            all_per_s += vertex->spec->feed != NULL ? vertex->spec->rate_per_s
+                                                    : read_imports(vertex, 0, NULL);
     }
 
     for (uint32_t index = 0; index <= last; index++) {
         FlowVertex *vertex = &job->vertices[index];
         if (inputs[index] == NULL)
             continue;
-        if (vertex->spec->feed != NULL && all_per_s > 0)
+
+        gboolean reads = all_per_s > 0 && (only == NULL || only == vertex);
+        if (reads)
+            read_imports(vertex, count / all_per_s, inputs[index]);
+        if (reads && vertex->spec->feed != NULL)
             read_log(vertex, ceil(count * (vertex->spec->rate_per_s / all_per_s)),
                      g_ptr_array_index(inputs[index], 0));
         if (index < last) {
@@ -142,28 +233,38 @@ static GByteArray *make_examples(FlowVertex *wanted, double count)
     return g_ptr_array_steal_index(found, 0);
 }
 
-GByteArray *flow_examples(FlowVertex *wanted)
+GByteArray *flow_example_tuples(FlowVertex *wanted)
 {
-    GByteArray *tuples = make_examples(wanted, EXAMPLE_COUNT);
+    GByteArray *tuples = make_examples(wanted, EXAMPLE_COUNT, NULL);
 
     if (flow_count_tuples(tuples) * SPARSE < EXAMPLE_COUNT) {
         g_byte_array_unref(tuples);
-        tuples = make_examples(wanted, EXAMPLE_COUNT * SPARSE);
+        tuples = make_examples(wanted, EXAMPLE_COUNT * SPARSE, NULL);
     }
     if (tuples->len == 0)
         g_clear_pointer(&tuples, g_byte_array_unref);
     return tuples;
 }
 
-static void forget_trials(FlowVertex *vertex)
+static void forget_selectivities(FlowVertex *vertex)
 {
-    if (vertex->trials != NULL)
-        g_hash_table_remove_all(vertex->trials);
+    vertex->compared_sources = FALSE;
+    if (vertex->selectivities != NULL)
+        g_hash_table_remove_all(vertex->selectivities);
     for (uint32_t replica = 0; replica < vertex->unit->slots->len; replica++) {
         const FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
 
         if (pe != NULL && pe->tasks[vertex->task].model != NULL)
-            flow_model_forget_trial(pe->tasks[vertex->task].model);
+            flow_model_forget_selectivity(pe->tasks[vertex->task].model);
+    }
+}
+
+void flow_examples_forget(FlowJob *job)
+{
+    flow_forget_keys(job->region);
+    FOR_EACH_IN (FlowVertex, vertex, job->vertices, job->graph->vertex_count) {
+        if (vertex->behind_import)
+            forget_selectivities(vertex);
     }
 }
 
@@ -179,31 +280,57 @@ void flow_examples_follow(FlowVertex *vertex, FlowModel *model)
     vertex->state = flow_model_state(model);
     if (g_bytes_equal(before, vertex->state))
         return;
-    flow_forget_keys(job->region);
+    FOR_EACH (FlowJob, other, job->region->jobs)
+        flow_examples_forget(other);
+    vertex->compared_sources = FALSE;
     while (++vertex < job->vertices + job->graph->vertex_count)
-        forget_trials(vertex);
+        forget_selectivities(vertex);
+}
+
+/* Whether it passes on another share of one source's tuples than of another's. */
+static gboolean treats_sources_differently(FlowVertex *vertex)
+{
+    FlowModelConfig config = flow_model_config(vertex, 0, 1);
+    double low = INFINITY;
+    double high = 0;
+
+    for (FlowVertex *source = vertex->job->vertices; source < vertex; source++) {
+        if (source->spec->feed == NULL && source->spec->imports == NULL)
+            continue;
+
+        g_autoptr(GByteArray) examples =
+            make_examples(vertex, (double)EXAMPLE_COUNT / SPARSE, source);
+        if (examples->len == 0)
+            continue;
+
+        g_autofree double *shares = flow_model_measure(&config, vertex->state, examples);
+        low = MIN(low, shares[0]);
+        high = MAX(high, shares[0]);
+    }
+    return high - low > MAX_DIFFERENCE * high;
 }
 
 /* Why its examples may not stand for all of its input; NULL if they do. */
-static const char *doubt_of(const FlowVertex *vertex)
+static const char *why_unrepresentative(FlowVertex *vertex)
 {
-    if (vertex->behind_import)
-        return "some of its input is imported";
     if (vertex->drifts)
         return "what it passes on changes with time";
-    if (vertex->behind_sources && !flow_job_is_steady(vertex->job))
-        return "the mix of its sources changes";
-    if (vertex->window.input_period_ns > 0 && !flow_job_is_steady(vertex->job))
-        return "the windows before it change with the load";
-    return NULL;
+    if (!vertex->selects || !vertex->behind_sources ||
+        (!vertex->behind_import && flow_job_is_steady(vertex->job)))
+        return NULL;
+    if (!vertex->compared_sources)
+        vertex->sources_differ = treats_sources_differently(vertex);
+    vertex->compared_sources = TRUE;
+    return vertex->sources_differ ? "it treats its sources differently, and their mix changes"
+                                  : NULL;
 }
 
 void flow_examples_warn(FlowJob *job)
 {
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
-        const FlowVertex *vertex = &job->vertices[index];
+        FlowVertex *vertex = &job->vertices[index];
 
-        if ((!vertex->selects && vertex->window.key_gaps == NULL) || vertex->rate == 0)
+        if (!vertex->selects || vertex->rate == 0)
             continue;
         if (vertex->lacks_examples)
             flow_warn(
@@ -211,22 +338,27 @@ void flow_examples_warn(FlowJob *job)
                 "The flow engine cannot tell what the tuples hold that reach '%s', so it took "
                 "the declared selectivity. Use the tuple engine if that is not right.",
                 vertex->spec->name);
-        else if (doubt_of(vertex) != NULL)
+        else if (why_unrepresentative(vertex) != NULL)
             flow_warn(job->engine, "flow_no_examples",
                       "The flow engine took one sample of tuples for all that reach '%s', but %s. "
                       "Check with the tuple engine.",
-                      vertex->spec->name, doubt_of(vertex));
+                      vertex->spec->name, why_unrepresentative(vertex));
     }
 }
 
 static GByteArray *examples_for_model(void *owner)
 {
     FlowVertex *vertex = owner;
-    GByteArray *tuples = flow_examples(vertex);
+    GByteArray *tuples = flow_example_tuples(vertex);
 
     vertex->selects = TRUE;
     vertex->lacks_examples = tuples == NULL;
     return tuples;
+}
+
+static GByteArray *example_tuples(void *owner)
+{
+    return flow_example_tuples(owner);
 }
 
 static double distinct_keys(void *owner, double tuples, double in_per_s, gboolean by_key)
@@ -256,13 +388,13 @@ static double note_window(void *owner, double tuples, double in_per_s, gboolean 
 }
 
 /* Asks a model of its own, at the mean rate or, where that is not known, at a high one. */
-int64_t flow_probe_model(FlowVertex *vertex)
+void flow_probe_model(FlowVertex *vertex)
 {
     static const FlowModelHooks hooks = {note_selection, note_window, note_drift};
     const double high_per_s = 1e6;
 
     if (!flow_kind_has_model(vertex->spec->kind))
-        return 0;
+        return;
 
     FlowModelConfig config = flow_model_config(vertex, 0, 1);
     config.hooks = &hooks;
@@ -270,13 +402,26 @@ int64_t flow_probe_model(FlowVertex *vertex)
     FlowModel *model = flow_model_open(&config);
     const OrcaFlow *answer = flow_model_ask(
         model, vertex->spec->rate_per_s > 0 ? vertex->spec->rate_per_s : high_per_s, 0);
-    int64_t delay_ns = llround(MIN(answer->delay_s * NS_PER_S, (double)NEVER_NS / 4));
 
+    vertex->window.lateness_s = MIN(answer->delay_s, ns_to_seconds(NEVER_NS / 4));
+    vertex->window.idle_s = answer->idle_s;
     vertex->aggregates = answer->aggregates;
     vertex->window.period_ns = answer->aggregates ? CLAMP(answer->period_ns, 0, NEVER_NS / 4) : 0;
     flow_model_free(model);
-    g_hash_table_remove_all(vertex->trials);
-    return delay_ns;
+    g_hash_table_remove_all(vertex->selectivities);
+}
+
+double flow_saved_bytes(FlowVertex *vertex)
+{
+    static const FlowModelHooks hooks = {example_tuples, distinct_keys, note_drift};
+
+    if (vertex->saved_bytes < 0) {
+        FlowModelConfig config = flow_model_config(vertex, 0, 1);
+
+        config.hooks = &hooks;
+        vertex->saved_bytes = flow_model_saved_bytes(&config);
+    }
+    return vertex->saved_bytes;
 }
 
 FlowModelConfig flow_model_config(FlowVertex *vertex, uint32_t replica, uint32_t parallelism)
@@ -284,8 +429,8 @@ FlowModelConfig flow_model_config(FlowVertex *vertex, uint32_t replica, uint32_t
     static const FlowModelHooks hooks = {examples_for_model, distinct_keys, note_drift};
     const FlowEngine *engine = vertex->job->engine;
 
-    if (vertex->trials == NULL)
-        vertex->trials = flow_trials_new();
+    if (vertex->selectivities == NULL)
+        vertex->selectivities = flow_selectivities_new();
     return (FlowModelConfig){
         .vertex = vertex->spec,
         .job = vertex->job->name,
@@ -295,6 +440,6 @@ FlowModelConfig flow_model_config(FlowVertex *vertex, uint32_t replica, uint32_t
         .now_ns = &engine->now_ns,
         .hooks = &hooks,
         .owner = vertex,
-        .trials = vertex->trials,
+        .selectivities = vertex->selectivities,
     };
 }

@@ -10,7 +10,8 @@
 #define LONG_WAIT_S 0.5
 #define ROUNDING_S 0.01
 
-/* A doubt counts once it has lasted this share of the run, or this long in a run without an end. */
+/* A warning is given once its condition has lasted this share of the run, or this long in a run
+ * without an end. */
 #define LASTING_SHARE 0.05
 #define LASTING_S 60
 
@@ -77,7 +78,7 @@ static gboolean gets_late_tuples(const FlowStage *stage)
     double oldest_s = 0;
     double newest_s = INFINITY;
 
-    if (stage->head->window.period_ns == 0)
+    if (stage->head->window.period_ns == 0 || stage->head->window.panes != NULL)
         return FALSE;
     FOR_EACH (FlowLink, link, stage->feeds) {
         if (link->rate == 0)
@@ -101,7 +102,7 @@ static const struct {
     gboolean (*applies)(const FlowStage *stage);
     const char *name;
     const char *text;
-} doubts[FLOW_DOUBT_COUNT] = {
+} warnings[FLOW_WARNING_COUNT] = {
     {is_crowded, "flow_crowded_host",
      "waits for cores on a saturated host, where the flow engine only estimates its busy time and "
      "capacity"},
@@ -119,20 +120,20 @@ static const struct {
      "many seconds outside it"},
 };
 
-void flow_note_doubts(const FlowRegion *region, double span_s)
+void flow_check_warnings(const FlowRegion *region, double span_s)
 {
     int64_t duration_ns = region->engine->plan->setup->duration_ns;
     double lasting_s =
         duration_ns < NEVER_NS ? LASTING_SHARE * ns_to_seconds(duration_ns) : LASTING_S;
 
     FOR_EACH (FlowStage, stage, region->stages) {
-        for (size_t i = 0; i < FLOW_DOUBT_COUNT; i++) {
-            if (stage->doubted_s[i] > lasting_s || !doubts[i].applies(stage))
+        for (size_t i = 0; i < FLOW_WARNING_COUNT; i++) {
+            if (stage->applied_s[i] > lasting_s || !warnings[i].applies(stage))
                 continue;
-            stage->doubted_s[i] += span_s;
-            if (stage->doubted_s[i] > lasting_s)
-                flow_warn(region->engine, doubts[i].name, "'%s' %s. Check with the tuple engine.",
-                          stage->head->spec->name, doubts[i].text);
+            stage->applied_s[i] += span_s;
+            if (stage->applied_s[i] > lasting_s)
+                flow_warn(region->engine, warnings[i].name, "'%s' %s. Check with the tuple engine.",
+                          stage->head->spec->name, warnings[i].text);
         }
     }
 }

@@ -94,15 +94,17 @@ static FlowDue due_of_oldest(FlowStage *stage, double epsilon)
     return due_from_marks(stage, position + epsilon);
 }
 
-/* Sets `*waiting_s` to when the oldest tuple in its queues was due. */
-static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon, double *waiting_s)
+/* Sets `*waiting_s` to when the oldest tuple in its queues was due, and `*typical` to the mean of
+ * what each replica takes. */
+static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon, double *waiting_s,
+                              FlowDue *typical)
 {
     FlowMark mark = {stage->entered, due_from_feeds(stage, now_s)};
 
     if (!stage->queued) {
         stage->marks->len = 0;
         stage->first_mark = 0;
-        return mark.due;
+        return *typical = mark.due;
     }
     if (stage->sent > 0 || stage->marks->len == 0)
         g_array_append_val(stage->marks, mark);
@@ -111,6 +113,7 @@ static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon, do
     FlowDue due = {INFINITY, now_s, -INFINITY};
 
     *waiting_s = oldest.oldest_s;
+    *typical = due_at(now_s);
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         if (worker->rate == 0)
             continue;
@@ -120,7 +123,10 @@ static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon, do
         due.oldest_s = MIN(due.oldest_s, own.oldest_s);
         due.newest_s = MAX(due.newest_s, own.newest_s);
         due.mean_s += worker->rate / stage->rate * (own.mean_s - now_s);
+        typical->oldest_s += worker->rate / stage->rate * (own.oldest_s - now_s);
+        typical->newest_s += worker->rate / stage->rate * (own.newest_s - now_s);
     }
+    typical->mean_s = due.mean_s;
     return due.oldest_s < INFINITY ? due : oldest;
 }
 
@@ -148,11 +154,42 @@ static FlowAge age_of(FlowDue due, double now_s)
     };
 }
 
-void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end)
+/* Results are due at the end of their window. */
+static void pass_windows(FlowStage *stage, FlowDue due, FlowSpanEnd end, double *waiting_s)
+{
+    FOR_EACH_VALUE (FlowPart, part, stage->parts) {
+        FlowWindow *window = &part->vertex->window;
+
+        if (stage->rate > 0)
+            window->input[end] = due;
+        if (window->gain > 0) {
+            stage->due = due = due_at(window->results_due_s);
+            *waiting_s = MIN(*waiting_s, window->results_due_s);
+        }
+    }
+}
+
+static void follow_set_aside(const FlowStage *stage, double *waiting_s)
+{
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        FlowSetAside *set_aside = link->set_aside;
+
+        if (set_aside == NULL)
+            continue;
+        if (set_aside->per_s > 0)
+            set_aside->due[set_aside->tuples > 0] = link->use.stage->due;
+        if (set_aside->tuples > 0)
+            *waiting_s = MIN(*waiting_s, set_aside->due[0].oldest_s);
+    }
+}
+
+void flow_find_ages(FlowRegion *region, double now_s, FlowSpanEnd end)
 {
     double epsilon = end == FLOW_SPAN_START ? EPSILON : -EPSILON;
 
     region->oldest_s[end] = 0;
+    FOR_EACH (FlowVertex, vertex, region->windowed)
+        vertex->window.input[end] = due_at(now_s);
     FOR_EACH (FlowStage, stage, region->stages) {
         if (!region->queued) {
             stage->ages[end] = (FlowAge){0};
@@ -162,12 +199,16 @@ void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end)
         }
 
         double waiting_s = now_s;
+        FlowDue typical;
         if (stage->replica == ORCA_NO_INDEX) {
-            stage->due = due_from_queue(stage, now_s, epsilon, &waiting_s);
+            stage->due = due_from_queue(stage, now_s, epsilon, &waiting_s, &typical);
+            follow_set_aside(stage, &waiting_s);
         } else {
-            stage->due = due_from_log(stage, now_s, epsilon);
+            stage->due = typical = due_from_log(stage, now_s, epsilon);
             waiting_s = stage->due.oldest_s;
         }
+        if (region->windowed->len > 0)
+            pass_windows(stage, typical, end, &waiting_s);
         stage->aged_s = now_s;
         stage->ages[end] = age_of(stage->due, now_s);
         region->oldest_s[end] = MAX(region->oldest_s[end], now_s - waiting_s);

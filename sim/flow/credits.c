@@ -1,0 +1,239 @@
+/* Credits: each sender has its own part of a receiver's queue, and waits when that part is full.
+ *
+ * They are followed in the fullest replica's queue, whose tuples are taken to be well mixed. So a
+ * sender gets credits back in proportion to those that it has spent. That proportion is held for
+ * half a turnover of the queue at a time, until it has settled. */
+#include <math.h>
+
+#include "sim/flow/state.h"
+
+#define FULL_TOLERANCE 1e-7
+
+/* A sender's share of a queue has settled when it is this close to its share of the input. */
+#define SETTLED_SHARE 0.02
+
+/* Shares that have not settled after so many steps never will, and the credits are then pooled. */
+#define MAX_STEPS 200
+
+void flow_credits_save(FlowStage *stage)
+{
+    g_array_set_size(stage->saved_credits, 0);
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        if (link->credits.queued > 0 || link->credits.lost > 0)
+            g_array_append_val(stage->saved_credits, link->credits);
+    }
+}
+
+void flow_credits_restore(FlowLink *link)
+{
+    const FlowStage *from = link->use.stage;
+
+    link->credits = (FlowCredits){.sender = from->head, .replica = from->replica};
+    link->to->credit_steps = 0;
+    FOR_EACH_VALUE (FlowCredits, saved, link->to->saved_credits) {
+        if (saved->sender == from->head && saved->replica == from->replica)
+            link->credits = *saved;
+    }
+}
+
+void flow_credits_lose(FlowStage *stage, double tuples)
+{
+    double queued = 0;
+
+    FOR_EACH_VALUE (FlowCredits, credits, stage->saved_credits)
+        queued += credits->queued;
+    FOR_EACH_VALUE (FlowCredits, credits, stage->saved_credits)
+        credits->lost = queued > 0 ? MAX(credits->lost, tuples * credits->queued / queued) : 0;
+}
+
+/* Each edge has an equal part. Of several on one link, the busiest is the first to be full. */
+void flow_credits_find_windows(FlowStage *stage)
+{
+    FOR_EACH (FlowLink, link, stage->links) {
+        double busiest = 0;
+
+        if (link->to->head->spec->imports != NULL)
+            continue;
+        FOR_EACH_VALUE (FlowOutlet, outlet, stage->outlets) {
+            const FlowPart *part = &g_array_index(stage->parts, FlowPart, outlet->part);
+
+            if (outlet->link == link)
+                busiest = MAX(busiest, part->visits * part->vertex->selectivity[outlet->port]);
+        }
+        link->credits.window = link->to->room / link->to->edge_count / stage->head->stage_count *
+                               (busiest > 0 ? link->use.amount / busiest : 1);
+    }
+}
+
+static const FlowWorker *fullest_worker(const FlowStage *stage)
+{
+    const FlowWorker *fullest = NULL;
+
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        if (fullest == NULL || *worker->level > *fullest->level ||
+            (*worker->level == *fullest->level && worker->growth > fullest->growth))
+            fullest = worker;
+    }
+    return fullest;
+}
+
+static gboolean is_full(const FlowCredits *credits)
+{
+    return credits->queued >= credits->window * (1 - FULL_TOLERANCE);
+}
+
+static gboolean is_settled(const FlowCredits *credits)
+{
+    return fabs(credits->share - credits->input_share) < SETTLED_SHARE;
+}
+
+/* Those that wait for credits share what the others leave. */
+static void settle_shares(FlowStage *stage)
+{
+    double waiting = 0;
+    double left = 1;
+
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        FlowCredits *credits = &link->credits;
+
+        if (is_full(credits))
+            waiting += credits->share;
+        else
+            left -= is_settled(credits) ? credits->input_share : credits->share;
+    }
+    if (waiting == 0 || left <= 0)
+        return;
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        FlowCredits *credits = &link->credits;
+
+        if (is_full(credits))
+            credits->share *= left / waiting;
+        else if (is_settled(credits))
+            credits->share = credits->input_share;
+    }
+}
+
+void flow_credits_prepare(FlowStage *stage)
+{
+    const FlowWorker *fullest = fullest_worker(stage);
+    double queued = 0;
+    double windows = 0;
+
+    stage->fullest_level = fullest != NULL ? *fullest->level : 0;
+    stage->credit_steps = stage->level > 0 ? stage->credit_steps : 0;
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        queued += link->credits.queued;
+        windows += link->credits.window;
+    }
+    stage->has_credits = windows > 0 && stage->credit_steps < MAX_STEPS &&
+                         (stage->feeds->len > 1 || windows < stage->room * (1 - FULL_TOLERANCE));
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        FlowCredits *credits = &link->credits;
+
+        credits->growth = 0;
+        credits->lost = stage->dead_share > 0 ? credits->lost : 0;
+        if (!stage->has_credits || stage->closed)
+            continue;
+        credits->share = queued > 0 ? credits->queued / queued : credits->window / windows;
+        credits->queued = credits->share * stage->fullest_level;
+    }
+    if (stage->has_credits && !stage->closed)
+        settle_shares(stage);
+}
+
+gboolean flow_credits_limit(FlowStage *stage)
+{
+    gboolean limits = FALSE;
+    double intake = stage->inlet.capacity = flow_stage_intake(stage, stage->fullest_level);
+
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        const FlowCredits *credits = &link->credits;
+        gboolean waits = stage->closed || credits->lost >= credits->window * (1 - FULL_TOLERANCE) ||
+                         credits->queued > credits->window * (1 + FULL_TOLERANCE);
+
+        link->use.allowed = link->use.amount == 0 ? INFINITY
+                            : waits               ? 0
+                            : is_full(credits)    ? credits->share * intake / link->use.amount
+                                                  : INFINITY;
+        limits |= link->use.allowed < INFINITY;
+    }
+    return limits;
+}
+
+/* The part of a sender's tuples that goes to the dead replica that gets most. */
+static double dead_share(const FlowStage *stage)
+{
+    double share = 0;
+
+    for (uint32_t i = 0; stage->dead_share > 0 && i < stage->head->unit->parallelism; i++) {
+        if (flow_slot(stage->head->unit, i)->pe == NULL)
+            share = MAX(share, flow_queue(stage->head, i)->share);
+    }
+    return share;
+}
+
+void flow_credits_find_growth(FlowStage *stage)
+{
+    const FlowWorker *fullest = fullest_worker(stage);
+    gboolean any_full = FALSE;
+    gboolean near = TRUE;
+    gboolean settled = TRUE;
+
+    stage->credit_step_s = INFINITY;
+    if (!stage->has_credits || stage->closed || fullest == NULL || !stage->queued)
+        return;
+
+    double arriving = fullest->share * stage->inflow;
+    double scale = stage->sent > 0 ? arriving / stage->sent : 0;
+    FOR_EACH (FlowLink, link, stage->feeds)
+        any_full |= is_full(&link->credits);
+
+    double whole = any_full ? fullest->rate : arriving;
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        link->credits.input_share = whole > 0 ? link->rate * scale / whole : link->credits.share;
+        near &= is_settled(&link->credits);
+    }
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        FlowCredits *credits = &link->credits;
+
+        if (!any_full && (near || stage->fullest_level == 0))
+            credits->share = credits->input_share;
+        credits->growth = link->rate * scale - fullest->rate * credits->share;
+        if (fabs(credits->growth) <= FULL_TOLERANCE * fullest->rate)
+            credits->growth = 0;
+        settled &= fabs(credits->share - credits->input_share) <= FULL_TOLERANCE;
+    }
+    stage->credit_steps = settled ? 0 : stage->credit_steps + 1;
+    if (!settled && fullest->rate > 0)
+        stage->credit_step_s = stage->fullest_level / fullest->rate / 2;
+}
+
+double flow_credits_next_change_s(const FlowStage *stage)
+{
+    if (!stage->has_credits)
+        return INFINITY;
+
+    double soonest_s = stage->credit_step_s;
+    double dead = dead_share(stage);
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        const FlowCredits *credits = &link->credits;
+        double left = credits->window - credits->queued;
+
+        if (fabs(left) > credits->window * FULL_TOLERANCE && left * credits->growth > 0)
+            soonest_s = MIN(soonest_s, left / credits->growth);
+        if (link->rate * dead > 0)
+            soonest_s = MIN(soonest_s, (credits->window - credits->lost) / (link->rate * dead));
+    }
+    return soonest_s;
+}
+
+void flow_credits_integrate(FlowStage *stage, double span_s)
+{
+    double dead = dead_share(stage);
+
+    stage->credit_step_s -= span_s;
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        link->credits.queued = MAX(0, link->credits.queued + link->credits.growth * span_s);
+        link->credits.lost += link->rate * dead * span_s;
+    }
+}
