@@ -28,7 +28,8 @@ class Tour(spyhop.Policy):
         price = orca.find("operator", "price", self.job)
         assert [orca.info(op).name for op in orca.upstream(price) + orca.downstream(price)] == [
             "orders", "shed"]
-        assert orca.info(orca.list("host")[1])[-3:] == ("h2", "", ["general"])
+        host = orca.info(orca.list("host")[1])
+        assert (host.name, host.type, host.tags) == ("h2", "", ["general"])
         assert orca.info(orca.list("pe", price)[0]).phase == "running"
         assert math.isclose(orca.rate(price, "tuples_in"), 100, rel_tol=0.01)
         assert math.isnan(orca.value(price, "backlog"))

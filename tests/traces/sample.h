@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/quantity.h"
+#include "traces/context.h"
 #include "traces/summary.h"
 
 #define SECONDS(s) ((int64_t)((s)*1e9))

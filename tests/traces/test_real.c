@@ -1,6 +1,7 @@
 /* Real files through the program, against facts that were computed independently of it. */
 #include "tests/support/trial.h"
 
+#include "base/quantity.h"
 #include "traces/summary.h"
 
 #include <json-glib/json-glib.h>
