@@ -39,6 +39,8 @@ static double pressure_ms(const OrcaSurvey *job, const OrcaStage *stage)
 
 static void sense(Orca *orca, const OrcaSurvey *job)
 {
+    if (!job->complete)
+        orca_hold_for_metrics(orca, job->job, NULL);
     for (uint32_t i = 0; job->complete && i < job->count; i++) {
         Pressure *pressure = orca_memory(orca, job->stages[i]->id, sizeof(Pressure));
         pressure->sum_ms += isnan(job->stages[i]->blocked) ? 0 : pressure_ms(job, job->stages[i]);

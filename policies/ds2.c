@@ -16,6 +16,8 @@ static const OrcaParam params[] = {
     {"combine", ORCA_PARAM_CHOICE, "max", "which of the gathered advice to follow", 0, 0,
      "max,median"},
     {"min_change", ORCA_PARAM_INTEGER, "1", "the fewest replicas worth a rescale", 1, 1e6, NULL},
+    {"ignore_fall_of_one", ORCA_PARAM_BOOLEAN, "false",
+     "as DS2's controller, rescale only if some operator grows, or shrinks by two", 0, 0, NULL},
     {0},
 };
 
@@ -25,6 +27,7 @@ typedef struct {
     uint32_t activation;
     bool median;
     double min_change;
+    bool ignores_fall_of_one;
 } Settings;
 
 typedef struct {
@@ -41,6 +44,7 @@ static void start(Orca *orca)
         .activation = (uint32_t)orca_param(orca, "activation_time")->number,
         .median = orca_param(orca, "combine")->number == 1,
         .min_change = orca_param(orca, "min_change")->number,
+        .ignores_fall_of_one = orca_param(orca, "ignore_fall_of_one")->number != 0,
     };
     orca_submit_all(orca);
     orca_restart_failures(orca, true);
@@ -68,19 +72,36 @@ static void insert_sorted(uint32_t *advice, uint32_t count, uint32_t wanted)
     advice[count] = wanted;
 }
 
-static void scale(Orca *orca, const OrcaStage *stage, uint32_t gathered)
+static uint32_t *advice_of(Orca *orca, const OrcaStage *stage)
 {
     const Settings *settings = orca->state;
-    uint32_t *advice = orca_memory(orca, stage->id, settings->activation * sizeof(uint32_t));
 
-    insert_sorted(advice, gathered, advise(stage, settings->target));
-    if (gathered + 1 < settings->activation)
+    return orca_memory(orca, stage->id, settings->activation * sizeof(uint32_t));
+}
+
+/* Once all of the advice has been gathered. */
+static uint32_t combine(Orca *orca, const OrcaStage *stage)
+{
+    const Settings *settings = orca->state;
+    uint32_t position = settings->median ? settings->activation / 2 : settings->activation - 1;
+    uint32_t wanted = advice_of(orca, stage)[position];
+
+    return fabs((double)wanted - stage->parallelism) < settings->min_change ? stage->parallelism
+                                                                            : wanted;
+}
+
+static void scale(Orca *orca, const OrcaStage *stage, bool is_worthwhile)
+{
+    const Settings *settings = orca->state;
+    uint32_t wanted = combine(orca, stage);
+
+    if (wanted == stage->parallelism)
         return;
-
-    uint32_t wanted = advice[settings->median ? settings->activation / 2 : gathered];
-    if (fabs((double)wanted - stage->parallelism) < settings->min_change)
+    if (!is_worthwhile) {
+        orca_because(orca, "a fall of one replica is not worth a rescale");
+        orca_hold(orca, stage->id);
         return;
-
+    }
     orca_because(orca, "it has to take %.6g/s, and a busy replica takes %.6g/s",
                  stage->demand_per_s, true_rate_per_s(stage));
     orca_note(orca, "demand_per_s", stage->demand_per_s);
@@ -96,6 +117,8 @@ static void review(Orca *orca, const OrcaSurvey *job)
 
     if (progress->changed_ns != job->changed_ns)
         *progress = (Progress){.changed_ns = job->changed_ns};
+    if (!job->complete)
+        orca_hold_for_metrics(orca, job->job, NULL);
     if (!job->complete || job->sampled_ns == progress->sampled_ns)
         return;
     progress->sampled_ns = job->sampled_ns;
@@ -103,9 +126,19 @@ static void review(Orca *orca, const OrcaSurvey *job)
         return;
 
     uint32_t gathered = (progress->epochs - 1 - settings->warm_up) % settings->activation;
-    for (uint32_t i = 0; i < job->count; i++) {
-        if (job->stages[i]->scalable)
-            scale(orca, job->stages[i], gathered);
+    bool is_due = gathered + 1 == settings->activation;
+    bool is_worthwhile = !settings->ignores_fall_of_one;
+    for (const OrcaStage *const *stage = job->stages; *stage; stage++) {
+        if (!(*stage)->scalable)
+            continue;
+        insert_sorted(advice_of(orca, *stage), gathered, advise(*stage, settings->target));
+
+        uint32_t wanted = combine(orca, *stage);
+        is_worthwhile |= wanted > (*stage)->parallelism || wanted + 1 < (*stage)->parallelism;
+    }
+    for (const OrcaStage *const *stage = job->stages; is_due && *stage; stage++) {
+        if ((*stage)->scalable)
+            scale(orca, *stage, is_worthwhile);
     }
 }
 

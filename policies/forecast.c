@@ -303,6 +303,8 @@ static void review(Orca *orca, const OrcaSurvey *job)
 {
     double input_per_s = 0;
 
+    if (!job->complete)
+        orca_hold_for_metrics(orca, job->job, NULL);
     for (uint32_t i = 0; job->complete && i < job->count; i++)
         input_per_s += job->stages[i]->inflow_count == 0 ? job->stages[i]->demand_per_s : 0;
 

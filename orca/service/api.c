@@ -19,7 +19,9 @@ void service_give_up(Orca *orca, const char *text)
 
 static int64_t now(Orca *orca)
 {
-    return service_of(orca)->now_ns;
+    const OrcaService *service = service_of(orca);
+
+    return service->current != NULL ? service->current->event.time_ns : service->now_ns;
 }
 
 static const OrcaValue *param(Orca *orca, const char *name)
@@ -102,6 +104,8 @@ const OrcaPolicyHost service_host = {.size = sizeof(OrcaPolicyHost),
                                      .because = service_because,
                                      .note = service_note,
                                      .hold = service_hold,
+                                     .hold_for_metrics = service_hold_for_metrics,
+                                     .warn = service_warn,
                                      .publish = service_publish,
                                      .outcome = service_outcome,
                                      .configure = service_configure,

@@ -65,7 +65,7 @@ static void offer(OrcaService *service, Entity *entity, OrcaEventKind kind, Metr
 
     QueuedEvent queued = {
         .event = {.kind = kind,
-                  .time_ns = service->now_ns,
+                  .time_ns = service->epoch_ns,
                   .epoch = service->epoch,
                   .subject = entity->name,
                   .name = key.name,
@@ -172,6 +172,9 @@ static void take_job(const OrcaService *service, Job *job, const OrcaJobSamples 
 
 void service_take_metrics(OrcaService *service, const OrcaNotice *notice)
 {
+    /* An answer that comes after a later poll's has no time of its own left. */
+    service->epoch_ns =
+        service->polled_ns > service->epoch_ns ? service->polled_ns : service->now_ns;
     service->epoch++;
     for (uint32_t i = 0; i < notice->metrics.count; i++) {
         Job *job = service_job(service, notice->metrics.jobs[i].job);
@@ -192,7 +195,7 @@ void service_take_metrics(OrcaService *service, const OrcaNotice *notice)
 
     QueuedEvent end = {
         .event = {.kind = ORCA_EVENT_EPOCH,
-                  .time_ns = service->now_ns,
+                  .time_ns = service->epoch_ns,
                   .epoch = service->epoch,
                   .subject = service->subject,
                   .name = "",

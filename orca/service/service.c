@@ -27,6 +27,7 @@ static void init_tables(OrcaService *service)
     service->windows = owned_array(service->owned, NULL);
     service->own_metrics = owned_array(service->owned, g_free);
     service->actions = g_array_new(FALSE, FALSE, sizeof(Action));
+    service->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     service->words = g_string_new("");
     service->notes = g_array_new(FALSE, FALSE, sizeof(Note));
     service->requests = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));
@@ -64,6 +65,7 @@ void orca_service_free(OrcaService *service)
 
     g_array_unref(service->owned);
     g_hash_table_unref(service->set_aside);
+    g_hash_table_unref(service->warnings);
     for (guint i = 0; i < service->actions->len; i++)
         g_free(g_array_index(service->actions, Action, i).subject);
     g_array_unref(service->actions);

@@ -36,9 +36,11 @@ typedef struct Entity {
 
     void *memory;
     size_t memory_size;
-    char *held;         /* the words of its last hold */
-    GPtrArray *windows; /* or NULL */
-    GPtrArray *scopes;  /* the metric scopes that it passes, as of `scope_version` */
+    char *held;                /* the words of its last hold */
+    int64_t unmeasured_ns;     /* since when it has been held for want of metrics in each epoch, */
+    uint64_t unmeasured_epoch; /* up to this one */
+    GPtrArray *windows;        /* or NULL */
+    GPtrArray *scopes;         /* the metric scopes that it passes, as of `scope_version` */
     uint64_t scope_version;
 } Entity;
 
@@ -165,6 +167,7 @@ struct OrcaService {
     int64_t poll_ns;
     int64_t poll_at_ns;
     int64_t polled_ns;
+    int64_t epoch_ns; /* the nominal time of the last epoch */
     gboolean reads_metrics;
     uint64_t epoch;
     GPtrArray *windows;
@@ -173,7 +176,8 @@ struct OrcaService {
 
     GArray *actions; /* by number, less one */
     gboolean restarts_failures;
-    char *held; /* the words of the last hold that named no id */
+    char *held;           /* the words of the last hold that named no id */
+    GHashTable *warnings; /* the texts that the policy has warned with */
     GString *words;
     GArray *notes;
 
@@ -278,6 +282,8 @@ const OrcaSurvey *service_survey(Orca *orca, OrcaId id);
 void service_because(Orca *orca, const char *text);
 void service_note(Orca *orca, const char *name, double value);
 void service_hold(Orca *orca, OrcaId id);
+void service_hold_for_metrics(Orca *orca, OrcaId id, const char *metric);
+void service_warn(Orca *orca, const char *kind, const char *text);
 void service_publish(Orca *orca, const char *name, double value);
 void service_add_reason(const OrcaService *service, GString *detail);
 

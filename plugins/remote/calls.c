@@ -87,6 +87,8 @@ static OrcaConfig config_of(const Argument *a)
     X(because, "s", h->because(o, a[0].text))                                                      \
     X(note, "sn", h->note(o, a[0].text, a[1].number))                                              \
     X(hold, "i", h->hold(o, a[0].id))                                                              \
+    X(hold_for_metrics, "i?", h->hold_for_metrics(o, a[0].id, a[1].text))                          \
+    X(warn, "ss", h->warn(o, a[0].text, a[1].text))                                                \
     X(publish, "sn", h->publish(o, a[0].text, a[1].number))                                        \
     X(outcome, "i", answer_integer(c, h->outcome(o, a[0].id)))                                     \
     X(configure, "s?lliiii", answer_integer(c, orca_configure(o, config_of(a))))                   \

@@ -133,6 +133,12 @@ class Orca:
     def hold(self, of: int) -> None:
         self._wire.send("hold", of)
 
+    def hold_for_metrics(self, of: int, metric: Optional[str] = None) -> None:
+        self._wire.send("hold_for_metrics", of, metric)
+
+    def warn(self, kind: str, text: str) -> None:
+        self._wire.send("warn", kind, text)
+
     def publish(self, name: str, number: float) -> None:
         self._wire.send("publish", name, to_json(number))
 

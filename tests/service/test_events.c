@@ -65,6 +65,33 @@ static void test_timer_does_not_drift(void)
     g_assert_cmpuint(rig->ids[0], ==, 864000);
 }
 
+static void watch_epochs(Orca *orca, G_GNUC_UNUSED Rig *rig)
+{
+    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_EPOCH});
+}
+
+static void log_time(Orca *orca, const OrcaEvent *event, Rig *rig)
+{
+    g_assert_cmpint(orca_now(orca), ==, event->time_ns);
+    g_string_append_printf(rig->seen, "%g ", (double)event->time_ns / 1e9);
+}
+
+/* The world's clock is late by a little, by more, and by over a period. */
+static void test_epochs_keep_their_time(void)
+{
+    static const double clock_s[] = {15.002, 30.9, 62};
+    g_autoptr(Rig) rig = rig_new(APP("J"), NULL, NULL);
+
+    rig->start = watch_epochs;
+    rig->event = log_time;
+    rig_run(rig, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(clock_s); i++) {
+        rig->now_ns = llround(clock_s[i] * 1e9);
+        rig_run(rig, clock_s[i]);
+    }
+    g_assert_cmpstr(rig->seen->str, ==, "15 30 60 ");
+}
+
 static void set_timers(Orca *orca, G_GNUC_UNUSED Rig *rig)
 {
     orca_timer(orca, "moved", ORCA_SECOND, 0);
@@ -290,6 +317,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/events/failure-epochs", test_failure_epochs);
     g_test_add_func("/events/timer-does-not-drift", test_timer_does_not_drift);
+    g_test_add_func("/epochs/keep-their-time", test_epochs_keep_their_time);
     g_test_add_func("/events/timers-and-polls", test_timers_and_polls);
     g_test_add_func("/events/stopped-time", test_stopped_time);
     g_test_add_func("/actions/refusals", test_refusals);

@@ -374,6 +374,8 @@ struct OrcaPolicyHost {
     OrcaAction (*offload)(Orca *orca, OrcaId job, const char *site);
 
     OrcaAction (*drain)(Orca *orca, OrcaId host);
+    void (*hold_for_metrics)(Orca *orca, OrcaId id, const char *metric);
+    void (*warn)(Orca *orca, const char *kind, const char *text);
 };
 
 /* The longest text that the functions with a printf format pass on. */
@@ -388,6 +390,8 @@ struct OrcaPolicyHost {
 
 /* ---- Time, params and state ---- */
 
+/* For the events of a poll, the time at which that was due, so that epochs are whole periods apart
+ * in every world. That can be a little before the time of the event before. */
 static inline int64_t orca_now(Orca *orca)
 {
     return orca->host->now(orca);
@@ -570,6 +574,22 @@ static inline void orca_note(Orca *orca, const char *name, double value)
 static inline void orca_hold(Orca *orca, OrcaId id)
 {
     orca->host->hold(orca, id);
+}
+
+/* Says that an operator or a job is left alone in this epoch for want of `metric`, or for NULL, of
+ * a complete survey. It is a hold unless replicas are only starting, and after five minutes in a
+ * row, a warning too. */
+static inline void orca_hold_for_metrics(Orca *orca, OrcaId id, const char *metric)
+{
+    orca->host->hold_for_metrics(orca, id, metric);
+}
+
+/* Adds a caveat to the run's results, once for each text. `kind` is a word to select it by. */
+static inline ORCA_PRINTF(3, 4) void orca_warn(Orca *orca, const char *kind, const char *format,
+                                               ...)
+{
+    ORCA_FORMAT(text, format);
+    orca->host->warn(orca, kind, text);
 }
 
 /* Stores a metric of the policy's own. NaN is left out. */
