@@ -9,14 +9,16 @@
 static char **params;
 
 static const GOptionEntry options[] = {
-    LIST_OPTION("param", &params, "Write this param of flink-autoscaler as a key", "KEY=VALUE"),
+    LIST_OPTION("param", &params, "Add this param of flink-autoscaler, such as version",
+                "KEY=VALUE"),
     {0},
 };
 
 static Status read_keys(const char *path, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(OrcaNode) orchestrator = flink_keys_read(path, warnings, error);
+    g_autoptr(OrcaNode) orchestrator =
+        flink_keys_read(path, (const char *const *)params, warnings, error);
 
     if (orchestrator == NULL)
         return STATUS_BAD_INPUT;
@@ -35,7 +37,9 @@ static gboolean add_params_of_run(GStrvBuilder *given, char **arguments, GError 
 
     if (run == NULL)
         return FALSE;
-    if (!g_str_equal(run->policy, "flink-autoscaler"))
+    if (!g_str_equal(run->policy, "flink-autoscaler") &&
+        !g_regex_match_simple(
+            "<orchestrator [^>]*policy=\"flink-autoscaler\"[^>]* manifest=", run->resolved, 0, 0))
         return spyhop_bad_input(error,
                                 "%s: run %" G_GINT64_FORMAT " is under '%s', which Flink does not "
                                 "have; steer with it by `spyhop run --on flink --apply`",
@@ -52,7 +56,7 @@ static Status convert(char **arguments, GError **error)
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     guint count = g_strv_length(arguments);
 
-    if ((count == 0) == (params == NULL) && count < 2)
+    if (count == 0 && params == NULL)
         return command_refuse(error,
                               "flink-keys: give a YAML file to read, or else a run or --param to "
                               "write");

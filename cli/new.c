@@ -7,6 +7,15 @@
 GResource *templates_get_resource(void);
 
 static const char *const kinds[] = {"policy", "operator", "scenario", NULL};
+static const char *const workloads[] = {"consumer", "flink", NULL};
+
+static char *workload;
+
+static const GOptionEntry options[] = {
+    TEXT_OPTION("for", &workload, "A scenario for a Kafka consumer on Kubernetes, or a Flink job",
+                "consumer|flink"),
+    {0},
+};
 
 /* The first of each kind is the default. */
 static const struct {
@@ -25,7 +34,8 @@ static gboolean write_template(size_t row, const char *path, GError **error)
 {
     g_autofree char *name = g_path_get_basename(path);
     g_autofree char *resource =
-        g_strconcat("/spyhop/templates/", templates[row].kind, templates[row].extension, NULL);
+        g_strconcat("/spyhop/templates/", workload != NULL ? workload : templates[row].kind,
+                    templates[row].extension, NULL);
     g_autoptr(GBytes) bytes = g_resource_lookup_data(templates_get_resource(), resource, 0, NULL);
     g_autoptr(GString) text = g_string_new(g_bytes_get_data(bytes, NULL));
 
@@ -43,6 +53,18 @@ static gboolean write_template(size_t row, const char *path, GError **error)
     return TRUE;
 }
 
+static gboolean check_workload(const char *kind, GError **error)
+{
+    if (workload == NULL)
+        return TRUE;
+    if (!g_str_equal(kind, "scenario"))
+        return spyhop_bad_input(error, "--for: only a scenario has it; remove it");
+
+    g_autofree char *fix = suggest_fix(workload, workloads);
+    return g_strv_contains(workloads, workload) ||
+           spyhop_bad_input(error, "--for: there is no scenario for '%s'; %s", workload, fix);
+}
+
 static Status scaffold(char **arguments, GError **error)
 {
     const char *given = arguments[1] != NULL ? arguments[1] : "mine";
@@ -50,6 +72,8 @@ static Status scaffold(char **arguments, GError **error)
     const char *extension = strrchr(base, '.');
     g_autoptr(GString) known = g_string_new("");
 
+    if (!check_workload(arguments[0], error))
+        return STATUS_BAD_INPUT;
     for (size_t row = 0; row < G_N_ELEMENTS(templates); row++) {
         if (!g_str_equal(templates[row].kind, arguments[0]))
             continue;
@@ -63,6 +87,8 @@ static Status scaffold(char **arguments, GError **error)
             return STATUS_BAD_INPUT;
         g_print("Wrote %s; ", path);
         g_print(templates[row].next_step, path);
+        if (g_str_equal(arguments[0], "scenario") && workload == NULL)
+            g_print("For a Kafka consumer or a Flink job, use --for consumer or --for flink.\n");
         return STATUS_DONE;
     }
 
@@ -80,8 +106,10 @@ const Command new_command = {
     .usage = "policy|operator|scenario [FILE]",
     .summary = "Write a working file to start from",
     .details = "A policy is C, Python or rules, by the file's extension: .c, .py or .xml. No file "
-               "is ever overwritten.\n\nExample:\n  spyhop new policy mine.py\n",
+               "is ever overwritten.\n\nExamples:\n  spyhop new policy mine.py\n"
+               "  spyhop new scenario orders --for consumer\n",
     .min_arguments = 1,
     .max_arguments = 2,
+    .options = options,
     .run = scaffold,
 };

@@ -116,7 +116,8 @@ static Status twin(char **arguments, GError **error)
     g_autoptr(Observed) observed = observe(arguments, error);
 
     if (observed == NULL || !read_restart(observed, error) ||
-        (config != NULL && (orchestrator = flink_keys_read(config, warnings, error)) == NULL) ||
+        (config != NULL &&
+         (orchestrator = flink_keys_read(config, NULL, warnings, error)) == NULL) ||
         !twin_loads(observed, path, names, files, error))
         return STATUS_BAD_INPUT;
 

@@ -3,7 +3,6 @@ connect_deps = [
   runtime_dep,
   json_dep,
   dependency('libcurl', version: '>=7.66', include_type: 'system'),
-  dependency('yaml-0.1', include_type: 'system'),
 ]
 connect_lib = static_library(
   'connect',

@@ -127,7 +127,8 @@ char *provenance_policy_name(const Launch *launch)
     GString *names = g_string_new(NULL);
 
     FOR_EACH (const OrcaOrchestratorSpec, spec, launch->specs) {
-        g_autofree char *name = g_path_get_basename(spec->policy);
+        const char *manifest = spec->node != NULL ? orca_node_get(spec->node, "manifest") : NULL;
+        g_autofree char *name = g_path_get_basename(manifest != NULL ? manifest : spec->policy);
         g_string_append_printf(names, "%s%s", names->len > 0 ? "," : "", name);
     }
     if (names->len == 0)

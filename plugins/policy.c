@@ -130,8 +130,10 @@ static const PolicyLoader *find_loader(const char *path, GError **error)
     }
     if (g_file_test(path, G_FILE_TEST_IS_EXECUTABLE))
         return &program_loader;
-    spyhop_bad_input(error, "%s: not a kind of policy file; use a program, or one of: %s", path,
-                     known->str);
+    spyhop_bad_input(
+        error,
+        "%s: not a kind of policy file; use a program, a manifest in a scenario, or one of: %s",
+        path, known->str);
     return NULL;
 }
 
@@ -251,6 +253,26 @@ gboolean policy_bind(Policy *policy, const char *const *given, const char *folde
            run_check(policy, owner, error);
 }
 
+gboolean policy_check_param_nodes(const Policy *policy, const OrcaNode *orchestrator,
+                                  GError **error)
+{
+    g_autofree char *owner = g_strdup_printf("policy '%s'", policy->table.name);
+
+    FOR_EACH_CHILD (node, orchestrator, "param") {
+        const char *name = orca_node_get(node, "name");
+        const OrcaParam *param = orca_params_declared(policy->table.params, name);
+        g_autofree char *setting = g_strjoin("=", name, orca_node_get(node, "value"), NULL);
+        g_autoptr(GError) problem = NULL;
+
+        if (param != NULL)
+            orca_params_free(orca_params_new((const OrcaParam[]){*param, {0}}, ORCA_TEXTS(setting),
+                                             owner, &problem));
+        if (problem != NULL)
+            return orca_node_blame(node, "value", error, "%s", problem->message);
+    }
+    return TRUE;
+}
+
 Policy *policy_open(const OrcaOrchestratorSpec *spec, GError **error)
 {
     const char *file = spec->node != NULL ? spec->node->file : NULL;
@@ -264,10 +286,13 @@ Policy *policy_open(const OrcaOrchestratorSpec *spec, GError **error)
     }
     if (rules != NULL && !load_rules_node(policy, rules, error))
         return NULL;
+    if (policy != NULL && file != NULL && orca_node_get(spec->node, "manifest") != NULL &&
+        !policy_check_param_nodes(policy, spec->node, error))
+        return NULL;
     if (policy != NULL && policy_bind(policy, (const char *const *)spec->params, folder, error))
         return g_steal_pointer(&policy);
     if (file != NULL) {
-        g_autofree char *place = orca_node_place(spec->node, NULL);
+        g_autofree char *place = orca_node_place(spec->node, "manifest");
 
         g_prefix_error(error, "%s: ", place);
     }

@@ -28,6 +28,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
  * own check(). A relative file param is looked for in `folder`, if not NULL, and then here. */
 gboolean policy_bind(Policy *policy, const char *const *given, const char *folder, GError **error);
 
+/* Checks each <param> that the policy declares by itself, so that an error has its own line. */
+gboolean policy_check_param_nodes(const Policy *policy, const OrcaNode *orchestrator,
+                                  GError **error);
+
 /* Loads and binds the policy of an <orchestrator>; errors begin with its file and line. */
 Policy *policy_open(const OrcaOrchestratorSpec *spec, GError **error);
 

@@ -1,72 +1,104 @@
 /* The Kubernetes Horizontal Pod Autoscaler, with each operator as a Deployment of its own. */
 #include "hpa.h"
 
+/* clang-format off */
+#define FURTHER_METRIC(number)                                                                     \
+    {"metric" number, ORCA_PARAM_TEXT, "", "a further metric; the highest advice wins", 0, 0, NULL},\
+    {"target" number, ORCA_PARAM_NUMBER, "", "its target", 1e-9, 1e15, NULL},                      \
+    {"type" number, ORCA_PARAM_CHOICE, "", "its type", 0, 0, HPA_TARGET_TYPES}
+/* clang-format on */
+
+static const char *const metric_numbers[] = {"", "2", "3", "4"};
+
+enum {
+    MAX_METRICS = sizeof metric_numbers / sizeof *metric_numbers
+};
+
 static const OrcaParam params[] = {
     {"metric", ORCA_PARAM_TEXT, "cpu_s", "a counter, read as a rate, or a gauge", 0, 0, NULL},
-    {"target", ORCA_PARAM_NUMBER, "0.8", "the metric's value per replica", 1e-9, 1e15, NULL},
+    {"target", ORCA_PARAM_NUMBER, "0.8", "its value per replica; for CPU, of the request", 1e-9,
+     1e15, NULL},
     {"averageUtilization", ORCA_PARAM_INTEGER, "", "the target, in percent", 1, 1e6, NULL},
-    {"minReplicas", ORCA_PARAM_INTEGER, "1", "the fewest replicas", 1, 1e6, NULL},
-    {"maxReplicas", ORCA_PARAM_INTEGER, "1000000", "the most replicas", 1, 1e6, NULL},
+    {"type", ORCA_PARAM_CHOICE, "",
+     "of the target; else Utilization, AverageValue for lag, or Pods", 0, 0, HPA_TARGET_TYPES},
+    {"minReplicas", ORCA_PARAM_INTEGER, "1", "the fewest replicas", 1, HPA_MAX_COUNT, NULL},
+    {"maxReplicas", ORCA_PARAM_INTEGER, "1000000", "the most replicas", 1, HPA_MAX_COUNT, NULL},
     HPA_PARAMS,
+    FURTHER_METRIC("2"),
+    FURTHER_METRIC("3"),
+    FURTHER_METRIC("4"),
     {0},
 };
 
 typedef struct {
     Hpa hpa;
-    const char *metric;
-    double target;
+    uint32_t metric_count;
+    HpaMetric metrics[MAX_METRICS];
 } Settings;
 
-static void check(Orca *orca)
+static HpaTargetType usual_type(const char *metric)
 {
-    hpa_check(orca, "minReplicas", "maxReplicas");
+    if (strcmp(metric, "cpu_s") == 0)
+        return HPA_UTILIZATION;
+    return strcmp(metric, "lag") == 0 ? HPA_AVERAGE_VALUE : HPA_PODS;
+}
+
+static void read_settings(Orca *orca)
+{
+    Settings *settings = orca->state;
+    const OrcaValue *percent = orca_param(orca, "averageUtilization");
+
+    *settings = (Settings){.hpa = hpa_read(orca, "minReplicas", "maxReplicas")};
+    for (size_t i = 0; i < MAX_METRICS; i++) {
+        const char *name = hpa_param(orca, "metric", metric_numbers[i])->text;
+        const OrcaValue *type = hpa_param(orca, "type", metric_numbers[i]);
+        double target = hpa_param(orca, "target", metric_numbers[i])->number;
+
+        if (*name != '\0' && target == 0)
+            orca_give_up(orca, "metric%s has no target; give target%s", metric_numbers[i],
+                         metric_numbers[i]);
+        if (*name != '\0')
+            settings->metrics[settings->metric_count++] = (HpaMetric){
+                name, type->given ? (HpaTargetType)type->number : usual_type(name), target};
+    }
+    if (settings->metric_count == 0)
+        orca_give_up(orca,
+                     "it has no metric that a scenario has; name one with the param 'metric', "
+                     "such as cpu_s, lag or tuples_offered");
+    if (percent->given)
+        settings->metrics[0].target = percent->number / 100;
 }
 
 static void start(Orca *orca)
 {
-    const OrcaValue *percent = orca_param(orca, "averageUtilization");
-
-    *(Settings *)orca->state = (Settings){
-        .hpa = hpa_start(orca, "minReplicas", "maxReplicas"),
-        .metric = orca_param(orca, "metric")->text,
-        .target = percent->given ? percent->number / 100 : orca_param(orca, "target")->number,
-    };
+    read_settings(orca);
+    hpa_start(orca);
 }
 
-static double per_replica(Orca *orca, const OrcaStage *stage, const char *metric)
-{
-    if (strcmp(metric, "cpu_s") == 0)
-        return stage->cpu;
-    if (strcmp(metric, "busy_s") == 0)
-        return stage->busy;
-    return orca_window(orca, stage->id, metric, ORCA_MEAN, 0) / stage->parallelism;
-}
-
-static void review(Orca *orca, const OrcaStage *stage, bool complete)
+static void review(Orca *orca, const OrcaSurvey *job, const OrcaStage *stage)
 {
     const Settings *settings = orca->state;
-    double value = per_replica(orca, stage, settings->metric);
+    HpaDeployment *deployment = orca_memory(orca, stage->id, sizeof(HpaDeployment));
+    double replicas = hpa_replicas(orca, deployment, stage);
+    HpaAdvice advice = {.replicas = NAN};
 
-    if (complete && !isnan(value)) {
-        hpa_decide(orca, &settings->hpa, stage, settings->metric, value, settings->target);
-    } else if (complete) {
-        orca_because(orca, "it has no metric '%s'", settings->metric);
-        orca_hold(orca, stage->id);
+    for (uint32_t i = 0; i < settings->metric_count; i++) {
+        const HpaMetric *metric = &settings->metrics[i];
+        if (metric->type == HPA_UTILIZATION || metric->type == HPA_PODS)
+            hpa_gather_pods(orca, &settings->hpa, stage, replicas, metric, &advice);
+        else
+            hpa_gather_external(&settings->hpa, stage, replicas, metric,
+                                hpa_read_external(orca, job, stage, metric->name), &advice);
     }
+    hpa_decide(orca, &settings->hpa, deployment, stage, &advice);
 }
 
 static void handle(Orca *orca, const OrcaEvent *event)
 {
     (void)event;
-    for (const OrcaId *id = orca_list(orca, ORCA_JOB, 0); *id; id++) {
-        const OrcaSurvey *job = orca_survey(orca, *id);
-        for (uint32_t i = 0; i < job->count; i++) {
-            if (job->stages[i]->scalable)
-                review(orca, job->stages[i], job->stages[i]->complete);
-        }
-    }
+    hpa_each_target(orca, review);
 }
 
 ORCA_POLICY(.name = "hpa", .summary = "Kubernetes' Horizontal Pod Autoscaler, on CPU by default",
             .params = params, .param_prefix = "behavior.", .state_size = sizeof(Settings),
-            .check = check, .start = start, .event = handle);
+            .check = read_settings, .start = start, .event = handle);

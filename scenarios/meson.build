@@ -1,1 +1,2 @@
+subdir('manifest')
 subdir('loader')

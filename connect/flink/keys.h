@@ -2,15 +2,14 @@
 #pragma once
 
 #include "orca/model/node.h"
-
-#define FLINK_OLDER_PREFIX "kubernetes.operator." /* of job.autoscaler.* keys */
-
-/* As Flink writes it: "5 min", "30 seconds", "PT5M", or milliseconds without a unit. */
-gboolean flink_parse_duration(const char *text, int64_t *ns);
+#include "scenarios/manifest/flink_options.h"
 
 /* An <orchestrator> with the keys in a YAML file: Flink's own, flat or nested, or a Kubernetes
- * FlinkDeployment. A key that the policy does not model adds a sentence to `warnings`. */
-OrcaNode *flink_keys_read(const char *path, GPtrArray *warnings, GError **error);
+ * FlinkDeployment. A key that the policy does not model adds a sentence to `warnings`. The params
+ * that are `given` as "name=value", such as `version`, come on top; it may be NULL. */
+OrcaNode *flink_keys_read(const char *path, const char *const *given, GPtrArray *warnings,
+                          GError **error);
 
-/* Lines of YAML for the params that are `given` as "name=value". */
+/* Lines of YAML for the params that are `given` as "name=value", as their `version` of the
+ * autoscaler names them. */
 char *flink_keys_write(const char *const *given, GError **error);

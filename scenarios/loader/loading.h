@@ -60,6 +60,7 @@ gboolean loading_has_operator(const OrcaNode *root, const OrcaNode *application,
 /* These read the finished tree, in this order. */
 gboolean loading_read_kinds(Loading *loading, GError **error);
 gboolean loading_read_catalog(Loading *loading, GError **error);
+gboolean loading_bind_manifests(Loading *loading, GError **error);
 gboolean loading_read_agreements(Loading *loading, GError **error);
 gboolean loading_read_site(Loading *loading, GError **error);
 gboolean loading_read_applications(Loading *loading, GError **error);

@@ -5,7 +5,7 @@ schema_resources = gnome.compile_resources(
   c_name: 'schema',
 )
 
-scenario_deps = [model_dep, federation_dep, traces_dep, gio_dep, json_dep, xml_dep]
+scenario_deps = [manifest_dep, model_dep, federation_dep, traces_dep, gio_dep, json_dep, xml_dep]
 scenario_lib = static_library(
   'scenario',
   'adl.c',
@@ -21,6 +21,7 @@ scenario_lib = static_library(
   'files.c',
   'flink_plan.c',
   'lifetime.c',
+  'manifests.c',
   'outline.c',
   'overrides.c',
   'scenario.c',

@@ -294,6 +294,7 @@ static gboolean apply_policy(OrcaNode *root, const ScenarioOptions *options, GEr
         OrcaNode *orchestrator = first_or_new(root, "orchestrator", "--policy");
 
         orca_node_set_from(orchestrator, "policy", options->policy, "--policy", 0);
+        orca_node_set(orchestrator, "manifest", NULL);
         remove_children(orchestrator, "param");
         remove_children(orchestrator, "rules");
     }

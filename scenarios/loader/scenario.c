@@ -86,6 +86,7 @@ static gboolean load(Loading *loading, const char *text, const char *path, GErro
         loading_apply_options,
         resolve,
         loading_read_catalog,
+        loading_bind_manifests,
         loading_read_agreements,
         loading_read_site,
         loading_read_applications,

@@ -229,15 +229,14 @@ static void test_keys_in_and_out(void)
                 "    job.autoscaler.enabled: \"true\"\n"
                 "    job.autoscaler.metrics.window: 3 minutes\n"
                 "    kubernetes.operator.job.autoscaler.restart.time: \"90000\"\n"
-                "    job.autoscaler.excluded.periods: [a, b]\n"
+                "    job.autoscaler.quota.cpu: 40\n"
                 "    job:\n"
                 "      autoscaler:\n"
                 "        utilization: {target: 0.6}\n"
                 "        scale-up.grace-period: PT1H30M\n"
                 "    taskmanager.numberOfTaskSlots: \"4\"\n");
     trial_ok(trial, "flink-keys", "deployment.yaml", NULL);
-    trial_assert_says(trial->err,
-                      "deployment.yaml:7: job.autoscaler.excluded.periods is not modelled");
+    trial_assert_says(trial->err, "deployment.yaml:7: job.autoscaler.quota.cpu is not modelled");
     trial_write(trial, "autoscaler.xml", trial->out);
     trial_sim(trial,
               "<scenario duration='1s'><include file='autoscaler.xml'/><application name='A'>"
@@ -265,8 +264,9 @@ static void test_keys_in_and_out(void)
                 "job.autoscaler.scale-up.grace-period: 9 min\n");
     trial_ok(trial, "flink-keys", "both.yaml", NULL);
     trial_assert_says(trial->out, "value=\"3m\"*value=\"4m\"");
-    trial_write(trial, "bad.yaml", "a: &x 3 min\njob.autoscaler.metrics.window: *x\n");
-    trial_refused(trial, "bad.yaml:2: aliases", "flink-keys", "bad.yaml", NULL);
+    trial_write(trial, "alias.yaml", "a: &x 3 min\njob.autoscaler.metrics.window: *x\n");
+    trial_ok(trial, "flink-keys", "alias.yaml", NULL);
+    trial_assert_says(trial->out, "value=\"3m\"");
     trial_write(trial, "bad.yaml", "a: 1\njob.autoscaler.restart.time: soon\n");
     trial_refused(trial, "bad.yaml:2: 'soon' is no duration", "flink-keys", "bad.yaml", NULL);
     trial_write(trial, "bad.yaml", "job.autoscaler.restart.time: P1M\n");

@@ -13,7 +13,7 @@ test(
   'fuzz',
   executable('test_fuzz', 'test_fuzz.c', link_with: fuzz_lib, dependencies: fuzz_deps),
   env: test_env,
-  depends: operator_modules,
+  depends: [operator_modules, policy_modules],
   timeout: 120,
 )
 

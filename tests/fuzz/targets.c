@@ -11,9 +11,11 @@
 #include "experiment/twin/twin.h"
 #include "orca/model/expression.h"
 #include "orca/model/fields.h"
+#include "plugins/policy.h"
 #include "plugins/rules/rules.h"
 #include "runtime/federation/peers.h"
 #include "runtime/wire/keys.h"
+#include "scenarios/manifest/manifest.h"
 #include "tests/traces/sample.h"
 #include "traces/arrivals.h"
 #include "traces/durations.h"
@@ -215,12 +217,37 @@ static void fuzz_settings(const char *text, size_t size)
         federation = scenario_load(SOURCE_ROOT "/scenarios/federation.xml",
                                    &(ScenarioOptions){.find_kinds = find_shipped_kinds}, NULL);
 
-    g_autoptr(OrcaNode) keys = flink_keys_read(sample_file(text, (gssize)size), warnings, &error);
+    g_autoptr(OrcaNode) keys =
+        flink_keys_read(sample_file(text, (gssize)size), NULL, warnings, &error);
     check_refusal(keys, &error);
     g_autoptr(GArray) peers = peers_parse(text, "fuzz", federation->setup, &error);
     check_refusal(peers, &error);
     g_autoptr(Keyring) keyring = keyring_parse(text, "fuzz", &error);
     check_refusal(keyring, &error);
+}
+
+/* A manifest, and then its params, such as cron expressions, in the policy that it stands for. */
+static void fuzz_manifests(const char *text, G_GNUC_UNUSED size_t size)
+{
+    GError *error = NULL;
+    g_autoptr(Manifest) manifest = manifest_read(text, "fuzz.yaml", NULL, NULL, &error);
+
+    check_refusal(manifest, &error);
+    if (manifest == NULL)
+        return;
+
+    g_autoptr(Policy) policy = policy_load(manifest->policy, NULL);
+    g_autoptr(GPtrArray) given = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH_VALUE (const ManifestParam, param, manifest->params)
+        g_ptr_array_add(given, g_strjoin("=", param->name, param->value, NULL));
+    g_ptr_array_add(given, NULL);
+    if (!policy_bind(policy, (const char *const *)given->pdata, NULL, &error))
+        check_refusal(NULL, &error);
+}
+
+static void add_manifests(GPtrArray *seeds)
+{
+    add_files(seeds, SOURCE_ROOT "/tests/policies/manifests", ".yaml");
 }
 
 static void add_keyring(GPtrArray *seeds)
@@ -238,6 +265,7 @@ const FuzzTarget fuzz_targets[] = {
     {"scenarios", fuzz_scenarios, add_shipped_scenarios},
     {"graphs", fuzz_graphs, NULL},
     {"settings", fuzz_settings, add_keyring},
+    {"manifests", fuzz_manifests, add_manifests},
     {"frames", fuzz_frames, fuzz_add_frames},
     {0},
 };

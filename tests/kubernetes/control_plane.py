@@ -207,11 +207,12 @@ class ControlPlane:
         command += [f"--cache-dir={self.folder / 'cache'}", *arguments]
         return subprocess.check_output(command, input=text, text=True)
 
-    def serve_metrics(self, resources, answer):
+    def serve_metrics(self, resources, answer, update=None):
         """Stands in for metrics-server and its like, behind the real aggregation layer.
 
         `resources` has names by API version: {"metrics.k8s.io/v1beta1": ["pods"]}.
-        `answer(path, query)` gives the JSON of a reply, or None for 404.
+        `answer(path, query)` gives the JSON of a reply, or None for 404, and so does
+        `update(path, body)` for a PUT.
         """
 
         class Handler(http.server.BaseHTTPRequestHandler):
@@ -222,9 +223,15 @@ class ControlPlane:
                 url = urllib.parse.urlsplit(self.path)
                 version = url.path.removeprefix("/apis/")
                 if version in resources:
-                    body = resource_list(version, resources[version])
+                    self.reply(resource_list(version, resources[version]))
                 else:
-                    body = answer(url.path, dict(urllib.parse.parse_qsl(url.query)))
+                    self.reply(answer(url.path, dict(urllib.parse.parse_qsl(url.query))))
+
+            def do_PUT(self):
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                self.reply(update(urllib.parse.urlsplit(self.path).path, body))
+
+            def reply(self, body):
                 text = json.dumps(body).encode()
                 self.send_response(404 if body is None else 200)
                 self.send_header("Content-Type", "application/json")
@@ -238,7 +245,10 @@ class ControlPlane:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(self.certificate, self.key)
         server = http.server.ThreadingHTTPServer(("127.0.0.1", METRICS_PORT), Handler)
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.socket.listen(256)
+        server.socket = tls.wrap_socket(
+            server.socket, server_side=True, do_handshake_on_connect=False
+        )
         server.handle_error = lambda *_: None
         threading.Thread(target=server.serve_forever, daemon=True).start()
 
@@ -266,6 +276,11 @@ def resource_list(version, names):
         {"name": name, "singularName": "", "namespaced": True, "kind": "Metric", "verbs": ["list"]}
         for name in names
     ]
+    for resource in resources:
+        if resource["name"].endswith("/scale"):
+            resource.update(kind="Scale", group="autoscaling", version="v1")
+        elif resource["name"] + "/scale" in names:
+            resource.update(kind="Workload", singularName="workload")
     return {
         "kind": "APIResourceList",
         "apiVersion": "v1",

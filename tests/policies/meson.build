@@ -31,3 +31,21 @@ test(
   depends: [spyhop, operator_modules, policy_modules],
   protocol: 'tap',
 )
+
+foreach name, dependency : {
+  'flink_scaler': scripted_dep,
+  'flink_evaluation': scripted_dep,
+  'keda': scripted_dep,
+  'platform_cases': trial_dep,
+  'manifests': trial_dep,
+}
+  test(
+    'policies/' + name,
+    executable('test_' + name, 'test_@0@.c'.format(name), dependencies: dependency),
+    env: test_env,
+    depends: [spyhop, operator_modules, policy_modules],
+    suite: name in ['platform_cases', 'manifests'] ? ['long'] : [],
+    timeout: 300,
+    protocol: 'tap',
+  )
+endforeach

@@ -190,7 +190,7 @@ static void test_flink_alignment(void)
 
 static void test_hpa_limits(void)
 {
-    g_autoptr(Rig) rig = rig_new(SIZED(1), "hpa", "averageUtilization=50", NULL);
+    g_autoptr(Rig) rig = rig_new(SIZED(1), "hpa", "averageUtilization=50", "behavior=true", NULL);
 
     load(rig, 1500, 100, 0);
     g_assert_cmpstr(sizes_until(rig, 600), ==, "5 10 20 30");

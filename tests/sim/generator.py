@@ -19,7 +19,8 @@ MAX_SCENARIOS = 20_000
 EXCUSED = {
     "only says where text comes from": [
         "*/include", "scenario/plugin", "application@file", "application@format",
-        "orchestrator@file", "orchestrator@library", "orchestrator/application",
+        "orchestrator@file", "orchestrator@library", "orchestrator@manifest",
+        "orchestrator/application",
         "application/note", "application/feedback", "application@alias"],
     "is another way to write what is drawn": [
         "scenario/failures", "scenario/calibration", "site/platform", "*/param", "set/property",

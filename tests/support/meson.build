@@ -15,3 +15,6 @@ rig_dep = declare_dependency(link_with: rig_lib, dependencies: rig_deps)
 
 fixture_lib = static_library('fixture', 'fixture.c', dependencies: scenario_dep)
 fixture_dep = declare_dependency(link_with: fixture_lib, dependencies: scenario_dep)
+
+scripted_lib = static_library('scripted', 'scripted.c', dependencies: plugins_dep)
+scripted_dep = declare_dependency(link_with: scripted_lib, dependencies: plugins_dep)

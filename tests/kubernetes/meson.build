@@ -1,0 +1,28 @@
+replay_hpa = executable('replay_hpa', 'replay_hpa.c', dependencies: scripted_dep)
+test(
+  'kubernetes/recorded-hpa',
+  replay_hpa,
+  args: [files('hpa-recordings.json'), '137'],
+  env: test_env,
+  depends: policy_modules,
+)
+
+real_hpa = find_program('real_hpa.py')
+test(
+  'kubernetes/real-hpa',
+  real_hpa,
+  args: [replay_hpa, '100'],
+  env: test_env,
+  depends: policy_modules,
+  suite: ['real', 'plain'],
+  is_parallel: false,
+  timeout: 900,
+)
+benchmark(
+  'real-hpa',
+  real_hpa,
+  args: [replay_hpa, '2000'],
+  env: test_env,
+  depends: policy_modules,
+  timeout: 3000,
+)
