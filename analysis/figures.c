@@ -15,6 +15,7 @@ static const struct {
     {"tuples_lost", "went down with a PE or a job, or expired"},
     {"tuples_pending", "were still on their way at the end"},
     {"tuples_replayed", "of those created, were read again after a rollback"},
+    {"tuples_missed", "of those lost, came while their job ran at no site"},
     {"tuples_committed", "reached a sink before a completed checkpoint, each counted once"},
     {"backlog_peak", "the most that waited at the sources"},
     {"latency_mean_s", "from due time to sink"},

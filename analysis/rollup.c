@@ -238,6 +238,9 @@ static double offered_per_s(Series *series, const OrcaSample *sample)
         since_ns = 0;
     }
     series->last_offered = offered;
+    /* A job of the same name has begun to count anew. */
+    if (offered < before)
+        return NAN;
     return (offered - before) / ns_to_seconds(sample->sampled_ns - since_ns);
 }
 

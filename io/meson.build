@@ -4,6 +4,7 @@ io_lib = static_library(
   'client.c',
   'committer.c',
   'files.c',
+  'lineage.c',
   'lines.c',
   'log_cursor.c',
   'reactor.c',

@@ -252,6 +252,15 @@ void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as
     uint32_t index = 0;
     uint64_t offset = 0;
 
+    for (uint32_t i = 0; blob == NULL && i < log->vertex->feed->partitions; i++) {
+        Partition *partition = &log->partitions[i];
+
+        while (partition->tail.arrivals.due_ns < as_of_ns - log->submitted_ns)
+            log_cursor_advance(&partition->tail);
+        partition->head = partition->tail;
+        partition->sampled = partition->tail.offset;
+    }
+
     for (size_t at = 0; orca_blob_next_offset(blob, &at, vertex, &index, &offset);) {
         if (index >= log->vertex->feed->partitions)
             continue;

@@ -38,7 +38,8 @@ void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t
  * reader. What is to be read again counts as created. FALSE if the state blob has none. */
 gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *blob);
 
-/* Opens a new log at such offsets. What arrived before `as_of_ns` is not offered again. */
+/* Opens a new log at such offsets. What arrived before `as_of_ns` is not offered again, and
+ * with no `blob` it is not read either. */
 void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as_of_ns);
 
 uint64_t source_log_backlog(const SourceLog *log);

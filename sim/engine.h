@@ -2,6 +2,7 @@
  * world's, and the same over every engine. */
 #pragma once
 
+#include "io/lineage.h"
 #include "orca/site/site.h"
 #include "world/model/plan.h"
 #include "world/model/wan.h"
@@ -59,6 +60,9 @@ typedef struct {
     /* As OrcaLogReader, at the present time. */
     double (*read_log)(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex,
                        OrcaOffsets *offsets);
+
+    /* Corrects the books for jobs that have run at several sites. Only `finish` follows. */
+    void (*recount)(SimEngine *engine, Lineages *lineages);
 
     /* Records the summary's tuple counts, backlog and latencies. `blob_tuples` are pending in
      * state blobs that the sites hold. Fails if the books do not balance. */

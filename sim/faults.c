@@ -43,6 +43,11 @@ static void resume_controller(ControlLoop *loop, const Task *task)
 {
     SimSite *site = sim_site_of(loop, task);
 
+    /* Before the site's own inputs, which could commit what a lease no longer covers. */
+    if (site->federation != NULL && loop->now_ns >= site->back_ns)
+        sim_step_federation(
+            loop->data, site,
+            (OrcaFederationInput){ORCA_FEDERATION_SERVICE, .text = "controller", .up = TRUE});
     if (GPOINTER_TO_UINT(task->data) != site->crashes)
         return;
     loop_warn(loop, site->number, "controller_resumed",
@@ -56,6 +61,7 @@ static void crash_controller(ControlLoop *loop, SimSite *site, int64_t until_ns)
     site->back_ns = MAX(site->back_ns, until_ns);
     loop_kill_policies(loop, site->number, NULL, site->back_ns);
     loop_interrupt_externals(loop, site->number);
+    sim_watch_leases(loop->data, site);
     loop_add_task(loop, resume_controller, site->number, &(OrcaInput){.now_ns = site->back_ns})
         ->data = GUINT_TO_POINTER(++site->crashes);
 }

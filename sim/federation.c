@@ -38,6 +38,14 @@ static void step_federation(ControlLoop *loop, const Task *task)
     OrcaFederationInput input = *(const OrcaFederationInput *)task->data;
 
     input.request = task->input.requests;
+
+    /* A controller that is down misses messages. Its successor learns all else. */
+    const SimSite *site = sim_site_of(loop, task);
+    if (loop->now_ns < site->back_ns) {
+        if (input.kind != ORCA_FEDERATION_MESSAGE)
+            sim_queue_for_federation(loop->data, site, site->back_ns, input);
+        return;
+    }
     if (input.kind != ORCA_FEDERATION_MESSAGE ||
         !fault_schedule_cuts(loop->faults, input.site, task->site))
         sim_step_federation(loop->data, sim_site_of(loop, task), input);
@@ -172,6 +180,41 @@ void sim_step_federation(SimWorld *world, SimSite *site, OrcaFederationInput inp
     orca_federation_step(site->federation, &input, &commands);
     for (uint32_t i = 0; i < commands.count; i++)
         apply(world, site, &commands.items[i]);
+}
+
+/* A PE knows when its job's lease ends, and needs no controller to stop then. */
+static void end_leases(ControlLoop *loop, const Task *task)
+{
+    SimWorld *world = loop->data;
+    const SimSite *site = sim_site_of(loop, task);
+
+    for (uint32_t pe = 0; loop->now_ns < site->back_ns && pe < orca_site_pe_count(site->core);
+         pe++) {
+        OrcaPeView view;
+
+        if (!orca_site_view_pe(site->core, pe, &view) ||
+            orca_federation_lease_ns(site->federation, view.job_name) > loop->now_ns)
+            continue;
+        world->kind->crash(world->engine, site->number, pe);
+        world->plan->recorder->record(
+            world->plan->recorder,
+            &(OrcaRecord){ORCA_RECORD_PRESENCE, loop->now_ns, site->spec->name, .name = "absent",
+                          .subject = view.job_name, .peer = site->spec->name});
+    }
+}
+
+void sim_watch_leases(SimWorld *world, const SimSite *site)
+{
+    for (uint32_t pe = 0; site->federation != NULL && pe < orca_site_pe_count(site->core); pe++) {
+        OrcaPeView view;
+
+        if (!orca_site_view_pe(site->core, pe, &view))
+            continue;
+
+        int64_t until_ns = orca_federation_lease_ns(site->federation, view.job_name);
+        if (until_ns < site->back_ns)
+            loop_add_task(&world->loop, end_leases, site->number, &(OrcaInput){.now_ns = until_ns});
+    }
 }
 
 void sim_federation_open(SimWorld *world)

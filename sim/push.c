@@ -34,6 +34,10 @@ static int64_t next_push_ns(const SimWorld *world, const SimSite *site)
     int64_t wanted_ns = push_before(world, site, fault_schedule_next_ns(world->loop.faults));
     next_ns = MIN(next_ns, wanted_ns);
 
+    if (site->federation != NULL) {
+        wanted_ns = push_before(world, site, orca_federation_next_poll_ns(site->federation));
+        next_ns = MIN(next_ns, wanted_ns);
+    }
     for (guint i = 0; i < site->spec->orchestrators->len; i++) {
         const Supervisor *supervisor = world->loop.sites[site->number].attached->pdata[i];
 

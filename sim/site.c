@@ -26,6 +26,7 @@ void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input)
     orca_site_step(site->core, &input, &commands);
     FOR_EACH_IN (const OrcaCommand, command, commands.items, commands.count) {
         provisioning_on_command(world->provisioning, input.now_ns, command);
+        lineages_on_command(world->lineages, input.now_ns, command);
         if (world->loop.error == NULL)
             committer_apply(world->committer, input.now_ns, command, &world->loop.error);
         if (!loop_take_command(&world->loop, command, input.now_ns))

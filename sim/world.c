@@ -49,7 +49,8 @@ static gboolean do_due_timeout(void *data, Due *due)
             sim_step_site(world, site, (OrcaInput){.kind = ORCA_INPUT_TICK});
             return TRUE;
         }
-        if (site->federation != NULL && is_due(due, orca_federation_wake_ns(site->federation))) {
+        if (site->federation != NULL &&
+            is_due(due, MAX(orca_federation_wake_ns(site->federation), site->back_ns))) {
             sim_step_federation(world, site, (OrcaFederationInput){.kind = ORCA_FEDERATION_TICK});
             return TRUE;
         }
@@ -95,6 +96,7 @@ static gboolean open_world(SimWorld *world)
     sim_federation_open(world);
     world->provisioning = provisioning_new(plan);
     world->committer = committer_new(plan);
+    world->lineages = lineages_new(plan);
     world->loop.faults = fault_schedule_new(plan, world->cores);
     world->engine = world->kind->create(plan, sim_on_engine_report, world, &world->loop.error);
     return world->engine != NULL;
@@ -105,6 +107,7 @@ static gboolean close_world(SimWorld *world, GError **error)
     sim_federation_close(world);
     g_clear_pointer(&world->provisioning, provisioning_free);
     g_clear_pointer(&world->committer, committer_free);
+    g_clear_pointer(&world->lineages, lineages_free);
     g_clear_pointer(&world->loop.faults, fault_schedule_free);
     if (world->engine != NULL)
         world->kind->free(world->engine);
@@ -191,9 +194,12 @@ static void summarize(SimWorld *world)
      */
     figures.blob_tuples += loop_drop_tasks(&world->loop);
 
+    world->kind->recount(world->engine, world->lineages);
     world->kind->finish(world->engine, figures.blob_tuples,
                         world->loop.error == NULL ? &world->loop.error : NULL);
     provisioning_record(world->provisioning, world->loop.now_ns);
+    if (lineages_are_known(world->lineages))
+        figures.checkpoints.committed = lineages_record(world->lineages, world->loop.now_ns);
     orca_site_figures_record(&figures, world->loop.now_ns, world->plan->recorder);
     for (uint32_t i = 0; i < world->site_count && world->loop.error == NULL; i++)
         orca_site_check_crash_loops(world->cores[i], world->loop.now_ns, &world->loop.error);

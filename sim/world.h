@@ -39,6 +39,7 @@ struct SimWorld {
     OrcaSite **cores;
     Provisioning *provisioning;
     Committer *committer;
+    Lineages *lineages;
     SimFederation *federated;
     Wan *wan;
     GArray *copy_routes; /* of WanRoute: those that have had a copy */
@@ -69,6 +70,7 @@ void sim_step_federation(SimWorld *world, SimSite *site, OrcaFederationInput inp
 /* The same as a task. It copies a message or a request; a text has to last. */
 void sim_queue_for_federation(SimWorld *world, const SimSite *site, int64_t at_ns,
                               OrcaFederationInput input);
+void sim_watch_leases(SimWorld *world, const SimSite *site); /* while its controller is down */
 void sim_update_cuts(SimWorld *world);
 
 /* faults.c */

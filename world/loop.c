@@ -69,9 +69,13 @@ gboolean loop_take_command(ControlLoop *loop, const OrcaCommand *command, int64_
     if (command->kind != ORCA_COMMAND_NOTIFY)
         return FALSE;
 
+    if (command->notice->kind == ORCA_NOTICE_SETTINGS ||
+        command->notice->kind == ORCA_NOTICE_HELD || command->notice->kind == ORCA_NOTICE_FORGOTTEN)
+        return TRUE;
+
     /* A policy has no use for a checkpoint's state, which would only fill its step log. */
     OrcaNotice notice = *command->notice;
-    if (notice.kind == ORCA_NOTICE_CHECKPOINT)
+    if (notice.kind == ORCA_NOTICE_CHECKPOINT || notice.kind == ORCA_NOTICE_RESTORED)
         notice.checkpoint.state = NULL;
     loop_notify(loop, command->site, command->orchestrator, &notice, at_ns);
     return TRUE;

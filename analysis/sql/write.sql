@@ -115,9 +115,17 @@ INSERT OR REPLACE INTO stored_summary
 SELECT ?1, ?2, iif(?3, max(value), total(value)) FROM stored_parts WHERE run_id = ?1 AND name = ?2;
 
 -- name: add_federation_cost
+-- Several currencies have a sum only if each has a rate.
+WITH sums AS (
+    SELECT total(amount) AS amount, iif(currency = 'money', 1, (
+        SELECT CAST(detail AS REAL) FROM stored_dealings
+        WHERE run_id = ?1 AND topic = 3 AND name = 'exchange_rate' AND subject = currency)) AS rate
+    FROM stored_charges
+    WHERE run_id = ?1 AND time_ns >= ?2 AND currency <> 'barter' AND payer <> payee
+    GROUP BY currency)
 INSERT OR REPLACE INTO stored_summary
-SELECT ?1, 'federation_cost', total(amount) FROM stored_charges
-WHERE run_id = ?1 AND time_ns >= ?2 AND currency <> 'barter' AND payer <> payee;
+SELECT ?1, 'federation_cost', total(amount * coalesce(rate, 1)) FROM sums
+HAVING count(*) IN (1, count(rate));
 
 -- name: add_unplaced_downtime
 -- No site knows whether a job that left it runs elsewhere, so only their records together tell.

@@ -103,6 +103,13 @@ def protect(draw: Draw, job: Job) -> None:
     job.element.attrib |= {name: str(value) for name, value in stated.items()}
 
 
+def make_lease_safe(scenario: Element, home: Element) -> None:
+    """A lease has to be half as long again as the detection of failures."""
+    stated = [platform.get("failure-detection") for platform in scenario.iter("platform")]
+    if "10s" in stated or (home.get("lease") == "6s" and "2s" not in stated):
+        home.set("lease", "15s")
+
+
 def inquiries(draw: Draw, scenario: Element, made: list[Element], exporter: Job | None) -> None:
     owner = draw.choice(made[1:])
     offer = draw.options(OFFER) | draw.options(LABEL) | {"rate": draw.choice(["50/s", "150/s"])}
@@ -145,6 +152,9 @@ def agreements(draw: Draw, scenario: Element) -> None:
     deal = add(scenario, "cip", draw.options(CIP), name="deal", grantor="all", grantee="all",
                default=draw.choice(["allow", "allow", "deny"]))
     paying = draw.options(PAYING)
+    if not paying and draw.chance(0.2):
+        add(scenario, "currency", name="EUR", rate=1.1)
+        paying = {"currency": "EUR"}
     for ask, table in ALLOWS.items():
         stated = draw.options(TERM) | draw.options(table) | paying
         if ask == "read" and draw.chance(0.15):

@@ -153,7 +153,7 @@ def fault(draw: Draw, faults: Element, job: Job, orchestrator: str, has_sites: b
         stated["for"] = length
     if kind not in ONLY_ONCE and draw.chance(0.12):
         stated |= {"every": draw.choice(["30s", "exponential(40s)"]), "until": "105s"}
-    if has_sites and kind != "controller-crash":
+    if has_sites:
         stated.setdefault("site", "home")
     if kind in ("slow-host", "load-spike"):
         stated["factor"] = draw.choice([1.5, 2, 3])
@@ -236,6 +236,7 @@ def scenario(seed: int) -> Scenario:
         if sites:
             federations.protect(draw, job)
     if sites:
+        federations.make_lease_safe(root, home)
         federations.agreements(draw, root)
         if draw.chance(0.6):
             federations.inquiries(draw, root, sites, exporter)

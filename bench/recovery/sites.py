@@ -86,9 +86,9 @@ def broken_promise(scenario: str, folder: Path, wanted: Rows) -> str:
         overlap_s = results.execute(OVERLAP_S).fetchone()[0]
         last = [site for site, in results.execute(LAST_SITES)]
     found = rows_in(folder)
-    if 'backup="lease"' not in scenario:
+    if 'backup="available"' in scenario:
         found = {name: rows & wanted[name] for name, rows in found.items()}
-    elif overlap_s > 0:
+    elif 'backup="lease"' in scenario and overlap_s > 0:
         return f"it ran at two sites for {overlap_s:.3f} s"
     if "home" not in last or len(last) != (2 if 'backup="pair"' in scenario else 1):
         return f"in the end it ran at {last}"

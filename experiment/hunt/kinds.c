@@ -13,11 +13,6 @@ static gboolean has_checkpoints(const Scenario *scenario)
     return FALSE;
 }
 
-static gboolean has_no_federation(const Scenario *scenario)
-{
-    return scenario->setup->agreements == NULL;
-}
-
 static gboolean has_sites(const Scenario *scenario)
 {
     return scenario->setup->sites->len > 1;
@@ -37,8 +32,7 @@ const HuntKind hunt_kinds[] = {
     {ORCA_FAULT_LOAD_SPIKE, TARGET_SITE, LENGTH_ALWAYS, .weight = 2},
     {ORCA_FAULT_TORN_CHECKPOINT, TARGET_SITE, LENGTH_NONE, .weight = 2, .applies = has_checkpoints},
     {ORCA_FAULT_POLICY_CRASH, TARGET_SITE, LENGTH_ALWAYS, .weight = 1},
-    {ORCA_FAULT_CONTROLLER_CRASH, TARGET_SITE, LENGTH_ALWAYS, .weight = 2,
-     .applies = has_no_federation},
+    {ORCA_FAULT_CONTROLLER_CRASH, TARGET_SITE, LENGTH_ALWAYS, .weight = 2},
     {ORCA_FAULT_SITE_DOWN, TARGET_SITE, LENGTH_ALWAYS, .weight = 6, .applies = has_sites},
     {ORCA_FAULT_PARTITION, TARGET_SITE_OR_LINK, LENGTH_ALWAYS, .weight = 8, .applies = has_sites},
     {ORCA_FAULT_SERVICE_DOWN, TARGET_SERVICE, LENGTH_ALWAYS, .weight = 3, .applies = has_sites},

@@ -108,6 +108,9 @@ void attached_take_request(OrcaAttached *attached, uint32_t orchestrator,
         attached_answer_poll(attached, orchestrator);
         return;
     }
+    /* The other system has its own scheduler. */
+    if (request->kind == ORCA_REQUEST_RANK)
+        return;
     admit(attached, &action, request);
     if (action.state != ACTION_CLOSED)
         g_ptr_array_add(attached->actions, g_memdup2(&action, sizeof action));

@@ -7,23 +7,12 @@
 /* In the order that they reconcile. A component comes after those that use it, so that it can tell
  * what is no longer asked of it. */
 static const Component *const components[] = {
-    &storage_component,
-    &protected_jobs_component,
-    &selection_component,
-    &hosted_jobs_component,
-    &inquiries_component,
-    &fragments_component,
-    &metering_component,
-    &vo_scheduler_component,
-    &search_component,
-    &directory_component,
-    &hierarchy_component,
-    &accounts_component,
-    &center_component,
-    &managed_jobs_component,
-    &local_jobs_component,
-    &messaging_component,
-    NULL,
+    &storage_component,    &protected_jobs_component, &witness_component,
+    &selection_component,  &hosted_jobs_component,    &inquiries_component,
+    &fragments_component,  &metering_component,       &vo_scheduler_component,
+    &search_component,     &directory_component,      &hierarchy_component,
+    &accounts_component,   &center_component,         &managed_jobs_component,
+    &local_jobs_component, &messaging_component,      NULL,
 };
 
 /* Components that keep undoing each other's work would otherwise hang the run. */
@@ -54,6 +43,7 @@ OrcaFederation *orca_federation_new(const OrcaSetup *setup, uint32_t site, uint3
     federation->decided = federation_new_map(federation, g_free);
     federation->withdrawn = federation_new_list(federation, g_free);
     g_ptr_array_add(federation->withdrawn, NULL);
+    federation->data_copies = federation_new_list(federation, data_copy_free);
     for (size_t i = 0; components[i] != NULL; i++)
         components[i]->open(federation);
     return federation;
@@ -82,8 +72,7 @@ static void on_site_command(OrcaFederation *federation, const OrcaCommand *comma
     protected_jobs_on_notice(federation, command);
     if (command->orchestrator != federation->orchestrator)
         return;
-    if (command->notice->kind == ORCA_NOTICE_METRICS)
-        hosted_jobs_on_metrics(federation, command->notice);
+    reporting_on_notice(federation, command->notice);
     federation->started |= command->notice->kind == ORCA_NOTICE_START;
     managed_jobs_on_notice(federation, command->notice);
 }
@@ -94,6 +83,8 @@ static void on_service(OrcaFederation *federation, const char *name, gboolean up
         if (g_strcmp0(name, service_names[service]) == 0)
             federation->down[service] = !up;
     }
+    if (up && (g_strcmp0(name, "site") == 0 || g_strcmp0(name, "controller") == 0))
+        federation->resumed_ns = federation->now_ns;
     federation->terms_version++;
 }
 
@@ -199,8 +190,10 @@ int64_t orca_federation_lease_ns(const OrcaFederation *federation, const char *n
 {
     const ProtectedJob *job = protected_jobs_find(federation, name);
 
-    if (job == NULL || job->graph == NULL || job->graph->backup != ORCA_BACKUP_LEASE ||
-        (!is_armed(job) && lease_end_is_acked(federation, job)))
-        return NEVER_NS;
-    return job->lease_until_ns;
+    return job != NULL && is_leased(job) ? job->lease_until_ns : NEVER_NS;
+}
+
+int64_t orca_federation_next_poll_ns(const OrcaFederation *federation)
+{
+    return federation->managed_jobs->poll_ns;
 }

@@ -26,3 +26,6 @@ int64_t orca_federation_wake_ns(const OrcaFederation *federation);
 /* Until when the site's job of that name may run without further word from another site; NEVER_NS
  * if there is no such limit. The federation stops it then, unless its controller is held up. */
 int64_t orca_federation_lease_ns(const OrcaFederation *federation, const char *name);
+
+/* When it next reads its jobs' metrics; NEVER_NS if it has none. */
+int64_t orca_federation_next_poll_ns(const OrcaFederation *federation);

@@ -102,10 +102,9 @@ static const char *check_protected_jobs(const OrcaFederation *federation)
             continue;
         REQUIRE(job->role != ORCA_ASK_OFFLOAD || job->want != WANT_RUN,
                 "an offloaded job does not run at home");
-        if (job->graph->backup != ORCA_BACKUP_LEASE || !is_settled(federation))
+        if (!has_one_writer(job->graph) || !is_settled(federation))
             continue;
-        REQUIRE((!is_armed(job) && lease_end_is_acked(federation, job)) ||
-                    is_awaited(federation, job->lease_until_ns),
+        REQUIRE(!is_armed(job) || is_awaited(federation, job->lease_until_ns),
                 "a job that could be taken over stops with its lease");
         REQUIRE(job->lease != LEASE_HOSTING, "a leased job does not run at two sites");
     }
@@ -115,7 +114,7 @@ static const char *check_protected_jobs(const OrcaFederation *federation)
 static const char *check_hosted_jobs(const OrcaFederation *federation)
 {
     FOR_EACH (const HostedJob, hosted, federation->hosted_jobs->all) {
-        REQUIRE((hosted->state == HOSTED_RUNNING) == (hosted->managed != NULL),
+        REQUIRE((hosted->state == HOSTED_RUNNING || hosted->muted) == (hosted->managed != NULL),
                 "a hosted job is submitted exactly while it is said to run");
         if (hosted->managed == NULL)
             continue;

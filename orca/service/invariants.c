@@ -45,7 +45,7 @@ const char *orca_service_violation(const OrcaService *service)
     if (service->events.length > 0 || service->current != NULL)
         return "every event has been delivered";
     FOR_EACH_VALUE (const OrcaRequest, request, service->requests) {
-        if (request->kind != ORCA_REQUEST_POLL &&
+        if (request->kind != ORCA_REQUEST_POLL && request->kind != ORCA_REQUEST_RANK &&
             service_outcome((Orca *)&service->orca, request->action) != ORCA_OUTCOME_PENDING)
             return "each request but a poll is for an action that has no outcome yet";
     }

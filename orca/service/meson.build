@@ -16,6 +16,7 @@ service_lib = static_library(
   'invariants.c',
   'measure.c',
   'offsets.c',
+  'priority.c',
   'reason.c',
   'replica.c',
   'scope.c',

@@ -79,7 +79,8 @@ struct Job {
     Config *config;  /* or NULL */
     char *base_name; /* of its name */
     uint32_t ordinal;
-    gboolean unclaimed; /* it was inherited, and the policy has not submitted it */
+    int64_t priority_boost; /* over its own, as its site was last told */
+    gboolean unclaimed;     /* it was inherited, and the policy has not submitted it */
     int64_t submitted_ns;
     int64_t changed_ns;
     uint32_t rescales; /* under way */
@@ -318,6 +319,12 @@ void service_on_checkpoint(OrcaService *service, const OrcaNotice *notice);
 /* federation.c */
 void service_on_federation(OrcaService *service, const OrcaNotice *notice);
 void service_on_suspension(OrcaService *service, const OrcaNotice *notice);
+
+/* priority.c */
+int32_t service_priority(const Job *job);
+OrcaNode *
+service_ranked_application(Job *job); /* a copy to submit it by; NULL if its own will do */
+void service_rank_jobs(OrcaService *service);
 
 /* config.c */
 const OrcaNode *service_keep_application(OrcaService *service, const OrcaNode *application);

@@ -67,13 +67,17 @@ void service_submit_producers(OrcaService *service, Config *consumer)
 
 static void launch(OrcaService *service, Job *job, const char *refusal)
 {
-    service_act(service, (ActionSpec){.request = {ORCA_REQUEST_SUBMIT, .name = job->entity->name,
-                                                  .text = job->base_name,
-                                                  .submit.submission = job->submission},
-                                      .target = job->entity,
-                                      .detail = g_steal_pointer(&job->detail),
-                                      .cause = job->cause,
-                                      .refusal = refusal});
+    g_autoptr(OrcaNode) ranked = service_ranked_application(job);
+    OrcaSubmission submission = job->submission;
+
+    submission.application = ranked != NULL ? ranked : submission.application;
+    service_act(service,
+                (ActionSpec){.request = {ORCA_REQUEST_SUBMIT, .name = job->entity->name,
+                                         .text = job->base_name, .submit.submission = submission},
+                             .target = job->entity,
+                             .detail = g_steal_pointer(&job->detail),
+                             .cause = job->cause,
+                             .refusal = refusal});
     if (refusal != NULL)
         return;
 
@@ -204,6 +208,7 @@ static void advance_collection(OrcaService *service, gboolean collect)
 void service_advance_jobs(OrcaService *service, gboolean collect)
 {
     service->jobs_wake_ns = NEVER_NS;
+    service_rank_jobs(service);
     advance_submissions(service);
     advance_collection(service, collect);
 }

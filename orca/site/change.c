@@ -355,7 +355,7 @@ static void launch(OrcaSite *site, Change *change)
             standbys_ns = MAX(standbys_ns, pe->usable_ns);
             continue;
         }
-        run_at_ns = site->now_ns + platform->pe_start_ns;
+        run_at_ns = site->now_ns + (change->job->promoted ? 0 : platform->pe_start_ns);
         pe->incarnation++;
         pe_set_phase(site, pe, ORCA_PHASE_STARTING);
         pe_command(site, pe, ORCA_COMMAND_START_PE);
@@ -365,6 +365,7 @@ static void launch(OrcaSite *site, Change *change)
             slowest_restore_ns = MAX(slowest_restore_ns, change_restore_ns(site, pe));
     }
 
+    change->job->promoted = FALSE;
     if (change->kind == CHANGE_RESCALE)
         run_at_ns = MAX(run_at_ns, change->paused_ns + platform->rescale_ns);
     run_at_ns = MAX(run_at_ns + slowest_restore_ns, standbys_ns);
@@ -463,5 +464,5 @@ gboolean changes_advance(OrcaSite *site, Job *job)
 void changes_abandon(OrcaSite *site, Job *job)
 {
     for (Change *change; (change = g_queue_pop_head(&job->changes)) != NULL;)
-        conclude(site, change, ORCA_OUTCOME_FAILED, "the job was cancelled");
+        conclude(site, change, ORCA_OUTCOME_FAILED, job_ending(job));
 }

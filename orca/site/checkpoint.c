@@ -92,18 +92,22 @@ void checkpoint_abandon(OrcaSite *site, Job *job, const char *reason)
 void checkpoints_end(OrcaSite *site, Job *job)
 {
     if (job->checkpoints.under_way)
-        conclude(site, job, NULL, "the job was cancelled");
-    answer(site, job, job->checkpoints.next_actions, ORCA_OUTCOME_FAILED, "the job was cancelled");
+        conclude(site, job, NULL, job_ending(job));
+    answer(site, job, job->checkpoints.next_actions, ORCA_OUTCOME_FAILED, job_ending(job));
     alarm_cancel(&job->checkpoints.due);
 }
 
 static void commit(OrcaSite *site, Job *job)
 {
     Checkpoints *checkpoints = &job->checkpoints;
+    uint64_t tuples = checkpoints->delivered;
 
-    site->meters.checkpoints.committed += checkpoints->delivered;
+    site->meters.checkpoints.committed += tuples;
     checkpoints->delivered = 0;
-    if (checkpoints->output->len == 0)
+
+    /* Among sites, the job's lineage has to know of every checkpoint that it may go on from. */
+    if (checkpoints->output->len == 0 &&
+        (site->setup->agreements == NULL || checkpoints->number + 1 < checkpoints->first_committed))
         return;
 
     GBytes *output = g_byte_array_free_to_bytes(checkpoints->output);
@@ -114,6 +118,9 @@ static void commit(OrcaSite *site, Job *job)
                              .checkpoint = checkpoints->number,
                              .text = checkpoints->origin,
                              .origin_ns = checkpoints->origin_ns,
+                             .home = job_home(site, job),
+                             .as_of_ns = checkpoints->began_ns,
+                             .tuples = tuples,
                              .blob = outbox_keep(site, output, (GDestroyNotify)g_bytes_unref),
                          });
 }
@@ -133,6 +140,10 @@ static void complete(OrcaSite *site, Job *job)
     }
     FOR_EACH_VALUE (const OrcaReplicaState, share, checkpoints->shares)
         site_logs_commit(job, share->blob);
+    if (checkpoints->number < checkpoints->first_committed) {
+        checkpoints->delivered = 0;
+        g_byte_array_set_size(checkpoints->output, 0);
+    }
     rollback_keep(job, sealed, checkpoints->delivered);
     checkpoints->is_final = checkpoints->of_finished_job;
     commit(site, job);
@@ -299,6 +310,7 @@ void checkpoints_serve(OrcaSite *site, Job *job, const OrcaRequest *request)
         job->checkpoints.interval_ns =
             request->interval_ns > 0 ? CLAMP(request->interval_ns, ORCA_MIN_CHECKPOINT_NS, NEVER_NS)
                                      : NEVER_NS;
+        notify_settings(site, job);
         outbox_done(site, job->orchestrator, request->action);
     }
     job_revisit(site, job);

@@ -21,17 +21,11 @@ static void cancel(OrcaSite *site, Job *job, const OrcaRequest *request)
     outbox_done(site, orchestrator, request->action);
 }
 
-static void cancel_evicted(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request)
-{
-    if (evicted_job_cancel(site, orchestrator, request->job))
-        outbox_done(site, orchestrator, request->action);
-    else
-        refuse_without_job(site, orchestrator, request);
-}
-
 static void rank(OrcaSite *site, Job *job, const OrcaRequest *request)
 {
     job->priority = request->priority;
+    site->ranks_jobs = TRUE;
+    notify_settings(site, job);
     outbox_done(site, job->orchestrator, request->action);
 }
 
@@ -41,7 +35,7 @@ static const struct {
     void (*otherwise)(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);
 } handlers[ORCA_REQUEST_KINDS] = {
     [ORCA_REQUEST_SUBMIT] = {refuse_second_submission, job_submit},
-    [ORCA_REQUEST_CANCEL] = {cancel, cancel_evicted},
+    [ORCA_REQUEST_CANCEL] = {cancel, refuse_without_job},
     [ORCA_REQUEST_STOP_PE] = {pending_add, refuse_without_job},
     [ORCA_REQUEST_RESTART_PE] = {pending_add, refuse_without_job},
     [ORCA_REQUEST_MOVE_PE] = {pending_add, refuse_without_job},
@@ -53,6 +47,8 @@ static const struct {
     [ORCA_REQUEST_RANK] = {rank, refuse_without_job},
     [ORCA_REQUEST_EVICT] = {NULL, eviction_serve},
     [ORCA_REQUEST_REINSTATE] = {NULL, eviction_serve},
+    [ORCA_REQUEST_RELAY] = {NULL, eviction_serve},
+    [ORCA_REQUEST_PROMOTE] = {rollback_promote, refuse_without_job},
 };
 
 /* Job numbers are the orchestrator's own, so it has no way to name another's job. */
@@ -62,6 +58,8 @@ void handle_request(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *re
     Job *job = request->job < jobs->len ? g_ptr_array_index(jobs, request->job) : NULL;
 
     ORCA_CHECK(request->kind < ORCA_REQUEST_KINDS);
+    if (job == NULL && eviction_take_request(site, orchestrator, request))
+        return;
     if (job != NULL && handlers[request->kind].on_job != NULL)
         handlers[request->kind].on_job(site, job, request);
     else if (handlers[request->kind].otherwise != NULL)

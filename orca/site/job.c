@@ -57,6 +57,7 @@ void job_free(Job *job)
 {
     g_queue_clear_full(&job->pending, pending_free);
     g_queue_clear_full(&job->changes, change_free);
+    g_clear_pointer(&job->held, g_array_unref);
     metrics_free(job);
     groups_free(job);
     site_logs_free(job);
@@ -73,6 +74,18 @@ void job_free(Job *job)
     orca_request_clear(&job->submitted);
     orca_graph_unref(job->graph);
     g_free(job);
+}
+
+/* A job that moves keeps the replicas that it had. */
+static void resize_units(OrcaGraph *graph, const char *const *replicas)
+{
+    for (uint32_t i = 0; replicas != NULL && replicas[i] != NULL && i < graph->unit_count; i++) {
+        OrcaUnit *unit = &graph->units[i];
+        guint64 wanted = g_ascii_strtoull(replicas[i], NULL, 10);
+
+        unit->parallelism =
+            (uint32_t)CLAMP(wanted, MAX(unit->min_parallelism, 1), unit->max_parallelism);
+    }
 }
 
 static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes,
@@ -92,6 +105,7 @@ static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes
         (request->submit.state != NULL && (*start = rollback_check(request, graph, error)) == NULL))
         return NULL;
 
+    resize_units(graph, request->arguments);
     Job *job = job_new(site, graph, pes);
     if (placement_assign(site, pes, NULL) || preemption_can_make_room(site, job) ||
         placement_admit(site, job, pes, error))
@@ -198,15 +212,18 @@ void job_cancel(OrcaSite *site, Job *job)
     }
     groups_set_interrupted(site, job, FALSE);
     pools_release_hosts(site, job);
-    outbox_command(
-        site, (OrcaCommand){.kind = ORCA_COMMAND_REMOVE_JOB, .job = job->number, .tuples = tuples});
+    outbox_command(site, (OrcaCommand){.kind = ORCA_COMMAND_REMOVE_JOB,
+                                       .job = job->number,
+                                       .tuples = tuples,
+                                       .evicted = job->evicted});
 
     g_queue_remove(&site->unreconciled_jobs, job);
     g_hash_table_remove(site->jobs_by_name, job->submitted.name);
     g_ptr_array_remove(owner->live, job);
     g_ptr_array_index(owner->jobs, job->handle) = NULL;
     g_ptr_array_index(site->jobs, job->number) = NULL;
-    outbox_keep(site, job, (GDestroyNotify)job_free);
+    if (job->held == NULL)
+        outbox_keep(site, job, (GDestroyNotify)job_free);
     jobs_revisit(site);
 }
 

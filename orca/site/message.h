@@ -64,9 +64,13 @@ typedef enum {
     ORCA_NOTICE_CHECKPOINT,  /* job, text (why it failed), checkpoint */
     ORCA_NOTICE_RESTORED,    /* job, checkpoint (number 0 for the job's beginning) */
     ORCA_NOTICE_SUSPENSION,  /* job, subject (its name), text (the reason), runs_again */
-    ORCA_NOTICE_FORGOTTEN,   /* subject: a job was cancelled while it was evicted */
+    ORCA_NOTICE_FORGOTTEN,   /* job (the site's number), subject: cancelled while evicted */
     ORCA_NOTICE_FEDERATION,  /* name (what happened), subject, text */
     ORCA_NOTICE_HOST_NOTICE, /* name, down_ns: the host is about to go down */
+
+    /* For the federation only. */
+    ORCA_NOTICE_SETTINGS, /* job, subject (its name), settings: one has been changed */
+    ORCA_NOTICE_HELD,     /* subject (an evicted job), inherited.request: it waits for that job */
 } OrcaNoticeKind;
 
 /* How far a service has come. */
@@ -137,6 +141,11 @@ typedef struct {
             const OrcaMark *mark;
             const char *const *ended_jobs; /* their names */
         } takeover;
+        struct {
+            int64_t interval_ns;
+            int32_t priority;
+        } settings;
+
         const OrcaNode *inherited_application;
         uint64_t callback;
         gboolean runs_again;

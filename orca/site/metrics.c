@@ -115,7 +115,7 @@ static void keep(OrcaSite *site, const Pe *pe, uint32_t vertex)
                                      .sample = &store->newest[pe->replica]});
 }
 
-static void take(const Pe *pe, const OrcaSample *pushed)
+void metrics_take(const Pe *pe, const OrcaSample *pushed)
 {
     VertexStore *store = store_of(pe->job, pushed->vertex);
     OrcaSample *newest = &store->newest[pe->replica];
@@ -160,7 +160,7 @@ gboolean orca_site_push(OrcaSite *site, uint32_t number, uint32_t incarnation,
         uint32_t vertex = samples[i].vertex;
         if (vertex >= graph->vertex_count || graph->vertices[vertex].unit != pe->unit)
             continue;
-        take(pe, &samples[i]);
+        metrics_take(pe, &samples[i]);
         if (kept)
             keep(site, pe, vertex);
     }
@@ -170,6 +170,19 @@ gboolean orca_site_push(OrcaSite *site, uint32_t number, uint32_t incarnation,
 gboolean orca_site_keeps_push(const OrcaSite *site, int64_t push_ns)
 {
     return push_ns % site->setup->resolution_ns < site->spec->platform.push_ns;
+}
+
+/* The counters of a job that returns go on. No incarnation has the number 0. */
+void metrics_hand_over(Job *from, Job *to)
+{
+    VertexStore *unused = to->stores;
+
+    to->stores = from->stores;
+    from->stores = unused;
+    FOR_EACH_IN (VertexStore, store, to->stores, to->graph->vertex_count) {
+        FOR_EACH_IN (Carry, carry, store->carries, store->count)
+            carry->incarnation = 0;
+    }
 }
 
 /* A replica that is going for good leaves its totals in the results. */
@@ -204,7 +217,14 @@ static const OrcaSample *samples_before(OrcaSite *site, const VertexStore *store
 
 void metrics_poll(OrcaSite *site, uint32_t orchestrator, int64_t as_of_ns)
 {
-    const GPtrArray *live = g_array_index(site->orchestrators, Orchestrator, orchestrator).live;
+    g_autoptr(GPtrArray) live = g_ptr_array_copy(
+        g_array_index(site->orchestrators, Orchestrator, orchestrator).live, NULL, NULL);
+
+    FOR_EACH (Job, evicted, site->evicted_jobs) {
+        if (evicted->orchestrator == orchestrator)
+            g_ptr_array_add(live, evicted);
+    }
+
     OrcaJobSamples *jobs = outbox_keep(site, g_new(OrcaJobSamples, live->len), g_free);
 
     for (guint i = 0; i < live->len; i++) {
@@ -216,7 +236,8 @@ void metrics_poll(OrcaSite *site, uint32_t orchestrator, int64_t as_of_ns)
                 .count = store->count,
                 .samples = samples_before(site, store, as_of_ns),
             };
-            site_logs_show(job, vertex, as_of_ns, &job->views[vertex]);
+            if (job->held == NULL)
+                site_logs_show(job, vertex, as_of_ns, &job->views[vertex]);
         }
         jobs[i] = (OrcaJobSamples){job->handle, job->graph->vertex_count, job->views};
     }

@@ -370,8 +370,8 @@ void pending_abandon(OrcaSite *site, Job *job)
 {
     for (PendingRequest *pending; (pending = g_queue_pop_head(&job->pending)) != NULL;
          pending_free(pending))
-        outbox_outcome(site, job->orchestrator, pending->request.action, ORCA_OUTCOME_FAILED,
-                       "the job was cancelled");
+        outbox_outcome(site, job->orchestrator, pending->request.action, ORCA_OUTCOME_FAILED, "%s",
+                       job_ending(job));
 }
 
 void job_revisit(OrcaSite *site, Job *job)

@@ -40,16 +40,20 @@ typedef enum {
 
     ORCA_REQUEST_POLL, /* answered by ORCA_NOTICE_METRICS */
 
-    /* From the federation to its site. The last two are about any orchestrator's job. */
-    ORCA_REQUEST_RANK,
+    ORCA_REQUEST_RANK, /* changes a job's priority */
+
+    /* From the federation to its site. The first three are about any orchestrator's job. */
     ORCA_REQUEST_EVICT,
     ORCA_REQUEST_REINSTATE,
+    ORCA_REQUEST_RELAY,   /* `submit.state` is a packed notice about an evicted job, from abroad */
+    ORCA_REQUEST_PROMOTE, /* a muted job is to write, from the checkpoint `submit.state` if any */
 
     ORCA_REQUEST_KINDS
 } OrcaRequestKind;
 
 /*   kind             name                     text
  *   SUBMIT           the job's                the name that was asked for
+ *                    (`arguments`, if any, are each unit's replicas, also in a REINSTATE)
  *   CONTROL          a command                its argument
  *   EXTERNAL         a <command>'s            (`arguments` are the command's)
  *   LOAD             an application's file
@@ -59,7 +63,8 @@ typedef enum {
  *   HONOUR           a CIP's or a term's
  *   OFFLOAD          the job's                a site; "" for any
  *   DRAIN            the host's
- *   EVICT, REINSTATE the job's                the reason for an eviction */
+ *   EVICT, REINSTATE the job's                the reason for an eviction
+ *   RELAY            the job's */
 typedef struct {
     OrcaRequestKind kind;
     uint32_t action; /* from 1; each is answered by exactly one ORCA_NOTICE_OUTCOME */
@@ -75,6 +80,10 @@ typedef struct {
             OrcaSubmission submission;
             GBytes *state;
             int64_t as_of_ns;
+            int64_t interval_ns; /* between checkpoints; 0 for what the application states */
+            uint32_t home;       /* one more than the number of the job's own site; 0 for this */
+            gboolean from_end;   /* of the logs that `state` names, rather than from its offsets */
+            gboolean muted;      /* it commits nothing until it is promoted */
         } submit;
         /* A PE that is stopped keeps its state and queue; a running one that restarts loses both.
          */
@@ -95,11 +104,12 @@ typedef struct {
         int64_t before_ns;   /* a poll sees what was pushed before this instant, not at it */
         int32_t priority;
         gboolean honoured;
+        gboolean for_good; /* an evicted job will run nowhere else */
     };
 } OrcaRequest;
 
 #define ORCA_OF(kind) (1U << ORCA_REQUEST_##kind)
-#define ORCA_OF_STARTS (ORCA_OF(SUBMIT) | ORCA_OF(REINSTATE))
+#define ORCA_OF_STARTS (ORCA_OF(SUBMIT) | ORCA_OF(REINSTATE) | ORCA_OF(RELAY) | ORCA_OF(PROMOTE))
 #define ORCA_OF_PES (ORCA_OF(STOP_PE) | ORCA_OF(RESTART_PE) | ORCA_OF(MOVE_PE))
 
 /* The union's members, how each is packed (see codec.h), and the kinds that have it. */
@@ -107,6 +117,11 @@ typedef struct {
     X(submit.submission, STRUCT, ORCA_OF_STARTS, .shape = &submission_shape)                       \
     X(submit.state, BYTES, ORCA_OF_STARTS)                                                         \
     X(submit.as_of_ns, U64, ORCA_OF_STARTS)                                                        \
+    X(submit.interval_ns, U64, ORCA_OF_STARTS)                                                     \
+    X(submit.home, U32, ORCA_OF_STARTS)                                                            \
+    X(submit.from_end, U32, ORCA_OF_STARTS)                                                        \
+    X(submit.muted, U32, ORCA_OF_STARTS)                                                           \
+    X(for_good, U32, ORCA_OF(EVICT))                                                               \
     X(pe, RAW, ORCA_OF_PES)                                                                        \
     X(rescale, RAW, ORCA_OF(RESCALE))                                                              \
     X(control, RAW, ORCA_OF(CONTROL))                                                              \

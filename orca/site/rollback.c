@@ -36,17 +36,21 @@ static void announce(OrcaSite *site, const Job *job, const OrcaCheckpoint *check
                                        .checkpoint = number,
                                        .text = checkpoints->origin,
                                        .origin_ns = checkpoints->origin_ns,
+                                       .home = job_home(site, job),
+                                       .as_of_ns = checkpoint != NULL ? checkpoint->taken_ns : 0,
                                        .twinned = job->graph->backup == ORCA_BACKUP_AVAILABLE ||
-                                                  job->graph->backup == ORCA_BACKUP_PAIR,
+                                                  checkpoints->first_committed > 0,
                                        .tuples = tuples});
     outbox_notify(
         site, job->orchestrator,
         (OrcaNotice){
             .kind = ORCA_NOTICE_RESTORED,
             .job = job->handle,
-            .checkpoint = {number,
-                           .began_ns = checkpoint ? checkpoint->taken_ns : checkpoints->origin_ns,
-                           .bytes = checkpoint != NULL ? checkpoint->bytes : 0}});
+            .checkpoint = {
+                number, .began_ns = checkpoint ? checkpoint->taken_ns : checkpoints->origin_ns,
+                .bytes = checkpoint != NULL ? checkpoint->bytes : 0,
+                .state = checkpoint != NULL ? checkpoints->kept->pdata[checkpoints->kept->len - 1]
+                                            : NULL}});
 }
 
 /* Gives the tuples of the state blobs that it replaces. */
@@ -124,6 +128,8 @@ void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
                            .orchestrator = job->orchestrator,
                            .handle = job->handle,
                            .name = job->submitted.name,
+                           .home = job_home(site, job),
+                           .muted = job->submitted.submit.muted,
                            .graph = job->graph,
                            .submission = &job->submitted.submit.submission};
 
@@ -134,7 +140,11 @@ void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
     warn_of_imports(site, job);
     command.text = checkpoints->origin;
     command.origin_ns = checkpoints->origin_ns;
-    if (start == NULL) {
+    checkpoints->first_committed = command.muted ? UINT32_MAX : 0;
+    if (job->submitted.submit.interval_ns > 0)
+        checkpoints->interval_ns = MAX(job->submitted.submit.interval_ns, ORCA_MIN_CHECKPOINT_NS);
+    if (start == NULL || job->submitted.submit.from_end) {
+        command.as_of_ns = start != NULL ? site->now_ns : 0;
         outbox_command(site, command);
         return;
     }
@@ -150,7 +160,7 @@ void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
 
 void rollback_announce_start(OrcaSite *site, const Job *job, const OrcaCheckpoint *start)
 {
-    if (start != NULL)
+    if (start != NULL && job_resumes(job) && !job->submitted.submit.from_end)
         announce(site, job, start, 0);
 }
 
@@ -236,6 +246,30 @@ void rollback_if_unnoticed(OrcaSite *site, Job *job)
     rollback_begin(site, job);
 }
 
+/* With a checkpoint of the other copy it goes back to that, so that no row is written twice or left
+ * out. Without, it keeps its state, and one more checkpoint drops the output that it holds. */
+void rollback_promote(OrcaSite *site, Job *job, const OrcaRequest *request)
+{
+    Checkpoints *checkpoints = &job->checkpoints;
+    g_autoptr(OrcaCheckpoint) start =
+        request->submit.state != NULL ? rollback_check(request, job->graph, NULL) : NULL;
+
+    checkpoint_abandon(site, job, "the job was promoted");
+    if (start == NULL) {
+        checkpoints->first_committed = checkpoints->number + 2;
+        checkpoints->wanted = TRUE;
+    } else {
+        g_ptr_array_set_size(checkpoints->kept, 0);
+        rollback_keep(job, request->submit.state, 0);
+        checkpoints->number = MAX(checkpoints->number, start->number);
+        checkpoints->first_committed = 0;
+        checkpoints->damaged = TRUE;
+        job->promoted = job->idle_members == 0;
+    }
+    job_revisit(site, job);
+    outbox_done(site, job->orchestrator, request->action);
+}
+
 /* Of the named job or, for NULL, of the oldest that has one. NULL if there is none. */
 static Job *find_checkpointed_job(const OrcaSite *site, const char *name)
 {
@@ -253,6 +287,17 @@ void rollback_tear(OrcaSite *site, const char *name)
 
     if (job == NULL) {
         outbox_warn(site, "fault_missed", "There was no checkpoint to tear.");
+        return;
+    }
+
+    /* Another site may go on from its copy at any time, so its rows must not be taken back. */
+    if (site->setup->agreements != NULL &&
+        (job->graph->backup != ORCA_BACKUP_NONE || job->submitted.submit.home > 0)) {
+        meters_count(site, &site->meters.checkpoints.torn);
+        outbox_warn(site, "torn_checkpoint",
+                    "A checkpoint of job %s was torn, and mended from the copy that was made for "
+                    "another site.",
+                    job->submitted.name);
         return;
     }
 

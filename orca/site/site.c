@@ -23,7 +23,7 @@ OrcaSite *orca_site_new(const OrcaSetup *setup, uint32_t number, OrcaRecorder *r
     site->connections = streams_new();
     site->controls = owned_array(site->owned, control_free);
     site->drains = drains_new();
-    site->evicted_jobs = owned_array(site->owned, evicted_job_free);
+    site->evicted_jobs = owned_array(site->owned, (GDestroyNotify)job_free);
     site->alarms = g_sequence_new(NULL);
     site->garbage = owned_list_new();
     site->commands = g_array_new(FALSE, FALSE, sizeof(OrcaCommand));
@@ -71,8 +71,9 @@ static Orchestrator *find_orchestrator(const OrcaSite *site, uint32_t number)
     return orchestrator->attached ? orchestrator : NULL;
 }
 
-static void detach(OrcaSite *site, Orchestrator *orchestrator)
+static void detach(OrcaSite *site, Orchestrator *orchestrator, uint32_t number)
 {
+    eviction_cancel_all(site, number);
     orchestrator->attached = FALSE;
     while (orchestrator->live->len > 0)
         job_cancel(site, g_ptr_array_index(orchestrator->live, orchestrator->live->len - 1));
@@ -85,7 +86,7 @@ static void on_orchestrator_input(OrcaSite *site, const OrcaInput *input)
     if (orchestrator == NULL)
         return;
     if (input->kind == ORCA_INPUT_DETACH)
-        detach(site, orchestrator);
+        detach(site, orchestrator, input->orchestrator);
     else
         for (uint32_t i = 0; i < input->request_count; i++)
             handle_request(site, input->orchestrator, &input->requests[i]);

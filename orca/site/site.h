@@ -61,9 +61,12 @@ typedef enum {
     ORCA_COMMAND_NOTIFY,
     /* job, name, graph, submission. Its sources' logs are those of a job named `text` that was
      * submitted at `origin_ns`: itself and now, unless it starts from a checkpoint. Then `blob`
-     * has their offsets, and what arrived before `as_of_ns` has been counted as offered. */
+     * has their offsets, and what arrived before `as_of_ns` has been counted as offered.
+     * Without `blob`, the logs open at their end as of then. A `muted` job commits nothing for now.
+     */
     ORCA_COMMAND_ADD_JOB,
-    /* job. Its PEs have been killed; its backlog, and `tuples` from state blobs, are lost. */
+    /* job. Its PEs have been killed; its backlog, and `tuples` from state blobs, are lost.
+     * One that is `evicted` has not ended: it is to run elsewhere, or later. */
     ORCA_COMMAND_REMOVE_JOB,
     /* pe, incarnation, job, unit, replica, parallelism, host. Create it, idle, and report
      * PE_READY. The site itself waits out the platform's start and rescale times. */
@@ -96,7 +99,8 @@ typedef enum {
     ORCA_COMMAND_CHECKPOINT,
     /* job, checkpoint. Lanes that have not yet reported do so at once, with what they have. */
     ORCA_COMMAND_ABANDON_CHECKPOINT,
-    /* job, checkpoint, text, origin_ns, blob: add the sinks' output to their files. */
+    /* job, checkpoint, text, origin_ns, blob: add the sinks' output, `tuples` in all, to
+     * their files. Here and in the next, `as_of_ns` is when the checkpoint was taken. */
     ORCA_COMMAND_COMMIT,
     /* job, checkpoint, text, origin_ns: take back what later ones committed: with `twinned`, only
      * this job's, because another of its line may still count on the rest. `tuples` are lost. */
@@ -128,6 +132,7 @@ typedef struct {
     uint32_t incarnation;
     uint32_t host;
     uint32_t control;
+    uint32_t home; /* in ADD_JOB, COMMIT and ROLL_BACK: one more than the number of its own site */
     uint32_t other_site;
     uint32_t other_job;
     uint32_t other_vertex;
@@ -137,6 +142,8 @@ typedef struct {
     uint32_t generation;
     uint32_t shard_count;
     const OrcaShard *shards;
+    gboolean muted;
+    gboolean evicted;
     uint32_t checkpoint;
     int64_t origin_ns;
     int64_t as_of_ns;

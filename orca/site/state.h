@@ -130,6 +130,7 @@ typedef struct {
     uint64_t ended;       /* how many have completed or failed */
     gboolean damaged;     /* a PE has failed since the last rollback */
     gboolean warned_of_pairs;
+    uint32_t first_committed; /* the output of earlier ones is dropped: the job is muted */
 
     /* The newest. */
     uint32_t number;
@@ -179,6 +180,11 @@ struct Job {
     int32_t priority;
     gboolean suspended;
     gboolean resuming; /* some of its PEs may still be suspended */
+    gboolean promoted; /* its processes are there already for the rollback that is due */
+
+    /* eviction.c */
+    gboolean evicted;
+    GArray *held; /* of OrcaRequest: actions that wait for it, or are on their way to it */
 };
 
 typedef struct {
@@ -284,6 +290,17 @@ static inline gboolean job_is_down(const Job *job)
 static inline gboolean job_has_pairs(const Job *job)
 {
     return job_resumes(job) && job->graph->recovery.pairs;
+}
+
+static inline uint32_t job_home(const OrcaSite *site, const Job *job)
+{
+    return job->submitted.submit.home > 0 ? job->submitted.submit.home : site->number + 1;
+}
+
+/* Why what was under way in a job that leaves the site has failed. */
+static inline const char *job_ending(const Job *job)
+{
+    return job->evicted ? "the job has left the site" : "the job was cancelled";
 }
 
 /* outbox.c */
@@ -453,6 +470,7 @@ GPtrArray *rollback_list_members(const Job *job);
 void rollback_begin(OrcaSite *site, Job *job); /* unless a PE has no host to go to */
 void rollback_if_unnoticed(OrcaSite *site, Job *job);
 void rollback_restore(OrcaSite *site, Job *job);
+void rollback_promote(OrcaSite *site, Job *job, const OrcaRequest *request);
 void rollback_tear(OrcaSite *site, const char *name);
 
 /* pairs.c */
@@ -482,8 +500,9 @@ void notify_suspension(OrcaSite *site, const Job *job, gboolean runs, const char
 
 /* eviction.c */
 void eviction_serve(OrcaSite *site, uint32_t asker, const OrcaRequest *request);
-gboolean evicted_job_cancel(OrcaSite *site, uint32_t orchestrator, uint32_t handle);
-void evicted_job_free(void *data);
+gboolean eviction_take_request(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);
+void eviction_cancel_all(OrcaSite *site, uint32_t orchestrator);
+void notify_settings(OrcaSite *site, const Job *job);
 
 /* control.c */
 void control_send(OrcaSite *site, Job *job, const OrcaRequest *request);
@@ -501,6 +520,8 @@ void streams_disconnect(OrcaSite *site, const Job *job);
 /* metrics.c */
 void metrics_init(Job *job);
 void metrics_free(Job *job);
+void metrics_take(const Pe *pe, const OrcaSample *pushed);
+void metrics_hand_over(Job *from, Job *to);
 void metrics_keep_last(OrcaSite *site, const Pe *pe);
 double metrics_waiting(const Pe *pe,
                        uint32_t vertex); /* tuples queued or in hand, as last pushed */

@@ -1,6 +1,7 @@
 /* Steps a site's federation, and carries out what it says. */
 #include "runtime/controller/federation.h"
 
+#include "io/lineage.h"
 #include "runtime/controller/checkpoints.h"
 #include "runtime/controller/gateway.h"
 
@@ -280,9 +281,12 @@ void federated_on_command(FederatedSite *federated, const OrcaCommand *command, 
 {
     if (!federated)
         return;
-    if (command->kind == ORCA_COMMAND_ADD_JOB || command->kind == ORCA_COMMAND_REMOVE_JOB ||
-        command->kind == ORCA_COMMAND_ROUTE)
-        logbook_write(federated->logbook, &(LogEntry){LOG_COMMAND, now_ns, .command = command});
+    if (lineages_need(command)) {
+        OrcaCommand logged = *command;
+
+        logged.blob = NULL;
+        logbook_write(federated->logbook, &(LogEntry){LOG_COMMAND, now_ns, .command = &logged});
+    }
     gateway_on_command(federated->gateway, command);
     step(federated, (OrcaFederationInput){ORCA_FEDERATION_SITE_COMMAND, .command = command},
          now_ns);

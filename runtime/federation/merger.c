@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/quantity.h"
+#include "io/lineage.h"
 #include "orca/pe/directory.h"
 #include "orca/site/codec.h"
 #include "runtime/federation/peers.h"
@@ -231,7 +232,7 @@ static uint64_t highest_backlog(const Merger *merger)
     return highest;
 }
 
-static gboolean record_stats(const Merger *merger, GError **error)
+static gboolean record_stats(const Merger *merger, Lineages *lineages, GError **error)
 {
     const RunPlan *plan = merger->plan;
     OrcaBooks books = {0};
@@ -247,6 +248,7 @@ static gboolean record_stats(const Merger *merger, GError **error)
             orca_books_add(&books, &results->snapshot->books);
         correct_for_bridges(merger, site, &books);
     }
+    lineages_correct_books(lineages, merger->now_ns, &books);
     stats.books = books;
 
     uint64_t combined = highest_backlog(merger);
@@ -265,8 +267,8 @@ static int compare_times(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* A second counts once, however many sites were short in it. */
-static void record_provisioning(const Merger *merger)
+/* Records provisioning, in which a second counts once, however many sites were short in it. */
+static void replay_commands(const Merger *merger, Lineages *lineages)
 {
     Provisioning *provisioning = provisioning_new(merger->plan);
     g_autoptr(OrcaDirectory) known = orca_directory_new();
@@ -281,6 +283,7 @@ static void record_provisioning(const Merger *merger)
             command.submission->application)
             graph = orca_graph_build(merger->plan->setup->catalog, command.submission, NULL);
         command.graph = graph;
+        lineages_on_command(lineages, MIN(entry->time_ns, merger->now_ns), &command);
         if (command.kind == ORCA_COMMAND_ADD_JOB ? !graph : !job)
             continue;
         if (command.kind == ORCA_COMMAND_ROUTE &&
@@ -291,6 +294,26 @@ static void record_provisioning(const Merger *merger)
     }
     provisioning_record(provisioning, merger->now_ns);
     provisioning_free(provisioning);
+    for (uint32_t site = 0; site < merger->count; site++) {
+        const SiteResults *results = &merger->sites[site];
+
+        if (results->snapshot && !is_closed(results))
+            lineages_lose_site(lineages, site, results->snapshot->time_ns);
+    }
+}
+
+/* It takes the place of the sum of the sites' parts. A site that was killed may have committed
+ * after its last snapshot, so the lineages' own count is used. */
+static void record_committed(const Merger *merger, const Lineages *lineages)
+{
+    uint64_t committed = lineages_record(lineages, merger->now_ns);
+    gboolean any = FALSE;
+
+    FOR_EACH_IN (const SiteResults, results, merger->sites, merger->count)
+        any |= results->snapshot && results->snapshot->figures.checkpoints.any;
+    if (any && lineages_are_known(lineages))
+        orca_record_figure(merger->plan->recorder, merger->now_ns,
+                           (OrcaFigure){"tuples_committed", (double)committed});
 }
 
 static void record_mean_checkpoint(const Merger *merger)
@@ -320,7 +343,7 @@ static void estimate_missing(Merger *merger, uint32_t site)
     }
     merger_warn(merger, site, "books_estimated",
                 "Site %s ended without closing its books. Its counts are those of %.1f s, and "
-                "its suspensions, takeovers and duplicates are left out of the summary.",
+                "its suspensions and takeovers are left out of the summary.",
                 results->name, ns_to_seconds(results->snapshot->time_ns));
     orca_site_figures_record(&results->snapshot->figures, now_ns, &results->recorder);
     orca_record_figure(&results->recorder, now_ns, (OrcaFigure){"wan_bytes", results->wan_bytes});
@@ -341,9 +364,14 @@ gboolean merger_finish(Merger *merger, GError **error)
         if (!is_closed(&merger->sites[site]))
             estimate_missing(merger, site);
 
-    gboolean balanced = any_started && record_stats(merger, broken ? NULL : error);
-    if (any_started)
-        record_provisioning(merger);
+    Lineages *lineages = lineages_new(merger->plan);
+    gboolean balanced = FALSE;
+    if (any_started) {
+        replay_commands(merger, lineages);
+        balanced = record_stats(merger, lineages, broken ? NULL : error);
+        record_committed(merger, lineages);
+    }
+    lineages_free(lineages);
     record_mean_checkpoint(merger);
     if (broken)
         return spyhop_run_broke(error, "site %s: %s", broken->name, broken->failure);

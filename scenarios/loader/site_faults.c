@@ -1,4 +1,5 @@
 /* Finds the site that each fault happens at, and reads the faults of whole sites. */
+#include "base/quantity.h"
 #include "scenarios/loader/loading.h"
 
 static const char *const services[] = {"planner", "sources", "store", NULL};
@@ -7,8 +8,6 @@ static gboolean is_about(const Loading *loading, const OrcaNode *node, const Orc
 {
     const char *name = orca_node_get(node, "name");
 
-    if (orca_node_is(node, "orchestrator"))
-        return fault->orchestrator != NULL && g_strcmp0(name, fault->orchestrator) == 0;
     if (!orca_node_is(node, "application"))
         return FALSE;
     if (fault->job != NULL)
@@ -24,6 +23,13 @@ static gboolean infer_site(const Loading *loading, OrcaFaultSpec *fault, GError 
     uint32_t found = ORCA_NO_INDEX;
     gboolean certain = TRUE;
 
+    /* One that the scenario does not write out is named after its site. */
+    for (guint site = 0; fault->orchestrator != NULL && site < loading->scenario->setup->sites->len;
+         site++) {
+        FOR_EACH_VALUE (const OrcaOrchestratorSpec, spec,
+                        loading_site(loading, site)->orchestrators)
+            found = g_strcmp0(spec->name, fault->orchestrator) == 0 ? site : found;
+    }
     for (guint i = 0; i < root->children->len; i++) {
         if (!is_about(loading, root->children->pdata[i], fault))
             continue;
@@ -60,9 +66,6 @@ gboolean loading_place_fault(const Loading *loading, OrcaFaultSpec *fault, GErro
     gboolean on_host = fault->host != NULL &&
                        g_hash_table_lookup_extended(loading->hosts, fault->host, NULL, &site);
 
-    if (fault->kind == ORCA_FAULT_CONTROLLER_CRASH && loading->scenario->setup->agreements != NULL)
-        return orca_node_error(fault->node, error,
-                               "the controller of a <site> cannot be resumed; use <site-down>");
     if (name == NULL) {
         fault->site = GPOINTER_TO_UINT(site);
         return fault->host != NULL || loading->scenario->setup->sites->len == 1 ||
@@ -101,6 +104,10 @@ gboolean loading_imply_faults(Loading *loading, GError **error)
         return orca_node_blame(loss.node, "for", error,
                                "the loss of a site cannot be drawn; write a duration, like 2m");
     imply(loading, &loss, ORCA_FAULT_PARTITION);
+    imply(loading, &loss, ORCA_FAULT_POLICY_CRASH)->duration =
+        loss.duration.kind != DISTRIBUTION_NONE
+            ? loss.duration
+            : (Distribution){.kind = DISTRIBUTION_CONSTANT, .a = (double)NEVER_NS / 2};
     FOR_EACH_VALUE (const OrcaHostSpec, host, hosts)
         imply(loading, &loss, ORCA_FAULT_HOST_DOWN)->host = g_strdup(host->name);
     return TRUE;

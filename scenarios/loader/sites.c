@@ -2,6 +2,7 @@
  *
  * What a <site> holds that a scenario could hold too is moved up beside it, with a `site`
  * attribute, so that the other stages find each kind of element in one place. */
+#include "base/quantity.h"
 #include "orca/federation/inventory/inventory.h"
 #include "scenarios/loader/loading.h"
 
@@ -9,7 +10,8 @@
 static const char *const local_elements[] = {"host", "hosts", "orchestrator", NULL};
 static const char *const movable_elements[] = {"host",        "hosts",    "orchestrator",
                                                "application", "platform", NULL};
-static const char *const agreement_tags[] = {"cip", "organization", "link", "mapping", NULL};
+static const char *const agreement_tags[] = {"cip",  "currency", "organization",
+                                             "link", "mapping",  NULL};
 
 void loading_flatten_sites(OrcaNode *root)
 {
@@ -108,6 +110,50 @@ static gboolean check_kinds(const Loading *loading, const OrcaNode *site, char *
     return TRUE;
 }
 
+/* Only a file's rows can wait for a checkpoint, and so be dropped. */
+static gboolean check_pair(const Loading *loading, const OrcaNode *application, GError **error)
+{
+    g_autoptr(OrcaGraph) graph = orca_graph_build(
+        loading->scenario->setup->catalog, &(OrcaSubmission){.application = application}, NULL);
+
+    for (uint32_t i = 0; graph != NULL && i < graph->vertex_count; i++) {
+        const char *kind = graph->vertices[i].kind->name;
+
+        if (g_str_equal(kind, "TCPSink") || g_str_equal(kind, "StoreSink"))
+            return orca_node_blame(application, "backup", error,
+                                   "the second copy of a pair could not keep its %s '%s' from "
+                                   "writing; use backup=\"lease\"",
+                                   kind, graph->vertices[i].name);
+    }
+    return TRUE;
+}
+
+/* A PE that is stuck in an operator does not see its lease end, and is stopped only when that has
+ * been detected. A third of the lease may have passed since its last renewal. */
+static gboolean check_backups(const Loading *loading, const OrcaSiteSpec *site, int64_t lease_ns,
+                              GError **error)
+{
+    FOR_EACH_VALUE (const OrcaOrchestratorSpec, orchestrator, site->orchestrators) {
+        FOR_EACH (const OrcaNode, application, orchestrator->applications) {
+            const char *backup = orca_node_get(application, "backup");
+            gboolean is_pair = g_strcmp0(backup, "pair") == 0;
+            g_autofree char *least = quantity_format_duration(site->platform.detection_ns / 2 * 3);
+
+            if (is_pair && !check_pair(loading, application, error))
+                return FALSE;
+            if ((is_pair || g_strcmp0(backup, "lease") == 0) &&
+                lease_ns < site->platform.detection_ns / 2 * 3)
+                return orca_node_blame(
+                    site->node, "lease", error,
+                    "a backup could take %s over before this site has noticed a failure and "
+                    "stopped it; "
+                    "use a `lease` of %s or more, or a shorter `failure-detection`",
+                    orca_node_get(application, "name"), least);
+        }
+    }
+    return TRUE;
+}
+
 gboolean loading_check_inventory(Loading *loading, GError **error)
 {
     const OrcaSetup *setup = loading->scenario->setup;
@@ -119,7 +165,8 @@ gboolean loading_check_inventory(Loading *loading, GError **error)
         g_autoptr(OrcaInventory) inventory = orca_inventory_read(setup, i, error);
 
         if (inventory == NULL ||
-            !check_kinds(loading, loading_site(loading, i)->node, inventory->kinds, error))
+            !check_kinds(loading, loading_site(loading, i)->node, inventory->kinds, error) ||
+            !check_backups(loading, loading_site(loading, i), inventory->lease_ns, error))
             return FALSE;
     }
     return TRUE;

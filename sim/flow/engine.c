@@ -373,6 +373,17 @@ static double read_log(SimEngine *base, uint32_t site, uint32_t job, uint32_t ve
     return flow_read_log(&find_job(own(base), site, job)->vertices[vertex], offsets);
 }
 
+static void recount(SimEngine *base, Lineages *lineages)
+{
+    FlowEngine *engine = own(base);
+    BooksCorrection correction = lineages_recount(lineages, engine->now_ns, flow_count_arrivals);
+
+    engine->stats->offered += correction.offered;
+    engine->stats->books.created += correction.replayed;
+    engine->stats->books.lost += correction.missed;
+    engine->replayed += correction.replayed;
+}
+
 static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GError **error)
 {
     FlowEngine *engine = own(base);
@@ -442,6 +453,7 @@ const SimEngineKind sim_flow_engine = {
     .share_link = flow_share_link,
     .sample = sample,
     .read_log = read_log,
+    .recount = recount,
     .finish = finish,
     .violation_s = violation_s,
     .refusal = refusal,

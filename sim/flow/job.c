@@ -106,7 +106,7 @@ static void open_vertex(FlowJob *job, uint32_t index, uint32_t task, const OrcaC
     if (spec->feed != NULL) {
         open_log(vertex, command);
         repartition_log(vertex);
-        if (command->blob != NULL)
+        if (command->blob != NULL || command->as_of_ns > command->origin_ns)
             flow_replay_open(vertex, command);
     }
     if (spec->imports != NULL)

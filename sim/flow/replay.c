@@ -1,6 +1,7 @@
 /* Takes a job back to a checkpoint: empties its queues, and refills its sources' logs. */
 #include "orca/model/checkpoint.h"
 #include "sim/flow/state.h"
+#include "world/model/spikes.h"
 
 /* Returns by how much the backlog has grown. */
 static double seek(FlowVertex *source, uint32_t replica, GBytes *blob)
@@ -72,6 +73,23 @@ void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
     count_replay(engine, backlog - fresh);
     for (uint32_t replica = 0; replica < source->stage_count; replica++)
         trim_log(source, replica);
+}
+
+void flow_count_arrivals(const RunPlan *plan, const OrcaVertex *source, const char *job,
+                         int64_t origin_ns, GArray *counts)
+{
+    const OrcaFeed *feed = source->feed;
+    g_autofree char *name = g_strconcat(job, "/", source->name, NULL);
+    g_autofree Spike *spikes = spikes_of_source(plan->setup, job, source->name, origin_ns);
+    FlowArrivals arrivals;
+
+    flow_arrivals_init(&arrivals, feed,
+                       feed->trace ? g_hash_table_lookup(plan->traces, feed->trace) : NULL, spikes,
+                       draw_stream(plan->setup->seed, name, "arrivals"), origin_ns);
+    FOR_EACH_VALUE (ArrivalCount, count, counts) {
+        flow_arrivals_seek(&arrivals, count->before_ns);
+        count->tuples += flow_arrivals_total(&arrivals, count->before_ns);
+    }
 }
 
 void flow_replay_empty_queues(FlowJob *job)

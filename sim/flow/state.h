@@ -560,6 +560,8 @@ void flow_alignment_end(FlowStage *stage);
 /* replay.c */
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command);
 void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *blob);
+void flow_count_arrivals(const RunPlan *plan, const OrcaVertex *source, const char *job,
+                         int64_t origin_ns, GArray *counts);
 void flow_replay_empty_queues(FlowJob *job);
 
 /* region.c */

@@ -141,7 +141,7 @@ static void execute(SimEngine *engine, const OrcaCommand *command)
         break;
     case ORCA_COMMAND_COMMIT:
     case ORCA_COMMAND_ROLL_BACK:
-        engine->stats.books.lost += command->tuples;
+        engine->stats.books.lost += command->kind == ORCA_COMMAND_ROLL_BACK ? command->tuples : 0;
         io_reactor_rescan(engine->reactor);
         break;
     default:
@@ -191,6 +191,11 @@ static uint32_t sample(SimEngine *engine, uint32_t site, uint32_t pe, const Orca
     return process != NULL ? process_sample(process, samples) : 0;
 }
 
+static void recount(SimEngine *engine, Lineages *lineages)
+{
+    lineages_correct_books(lineages, engine->now_ns, &engine->stats.books);
+}
+
 static gboolean finish(SimEngine *engine, uint64_t blob_tuples, GError **error)
 {
     OrcaStats *stats = &engine->stats;
@@ -230,6 +235,7 @@ const SimEngineKind sim_tuple_engine = {
     .join_wan = tuple_join_wan,
     .sample = sample,
     .read_log = job_read_log,
+    .recount = recount,
     .finish = finish,
     .violation_s = violation_s,
     .files_changed = files_changed,

@@ -1,4 +1,4 @@
-foreach name : ['inquiries', 'discovery', 'priorities', 'takeover']
+foreach name : ['inquiries', 'discovery', 'priorities', 'takeover', 'cases']
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: trial_dep),

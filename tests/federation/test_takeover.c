@@ -185,10 +185,14 @@ static void test_pair(const void *engine)
     simulate_pair(trial, engine, "backup='pair'", "<site-down site='main' at='20s'/>");
     /* The second copy runs from 0.5 s, with no gap when the site is lost. */
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 2000 + 7950, 10);
-    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_duplicated"), 1950, 300);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 8000, 1);
+    /* It keeps their state, but writes nothing for what came until it took over at 28.4 s. */
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_missed"), 840, 1);
+    g_assert_cmpfloat(trial_figure(trial, "tuples_duplicated"), ==, 0);
 }
 
-/* The backup is back at 40 s, and waits 1.1 leases for a word from the site. */
+/* The first copy stops with its lease, at 27.4 s. The backup is back at 40 s, and waits 1.1 leases
+ * for a word from the site. */
 static void test_pair_outlives_both(const void *engine)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -196,7 +200,7 @@ static void test_pair_outlives_both(const void *engine)
     simulate_pair(trial, engine, "backup='pair'",
                   "<site-down site='spare' at='20s' for='20s'/><site-down site='main' at='30s'/>");
     g_assert_cmpfloat(trial_figure(trial, "takeovers"), ==, 1);
-    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "downtime_s"), 10 + 9.9, 0.01);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "downtime_s"), 40 + 9.9 - 27.4, 0.01);
 }
 
 /* The totals are those of a run in which nothing fails. */

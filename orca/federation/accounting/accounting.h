@@ -31,6 +31,7 @@ typedef struct Accounts {
     GPtrArray *claims;
     GHashTable *owed; /* "site currency" to what that site owes this one, less the reverse */
     GHashTable *bills_seen;
+    GHashTable *rates_recorded;
     GPtrArray *charges; /* of OrcaNode: those that the ledger's site has not acknowledged */
     uint32_t charge_count;
     uint32_t source_count; /* as last reported */

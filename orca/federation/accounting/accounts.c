@@ -151,8 +151,23 @@ void accounts_charge(OrcaFederation *federation, uint32_t payer, const char *cur
     messaging_send_reliably(federation, payer, key, orca_node_copy(charge));
 }
 
+/* So that the results can add up the ledger. */
+static void record_exchange_rate(OrcaFederation *federation, const char *currency)
+{
+    double rate = orca_agreements_exchange_rate(federation->agreements, currency);
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+    if (!isnan(rate) && !g_str_equal(currency, "money") &&
+        g_hash_table_add(federation->accounts->rates_recorded, g_strdup(currency)))
+        federation_record(
+            federation,
+            (OrcaRecord){ORCA_RECORD_FEDERATION, .name = "exchange_rate", .subject = currency,
+                         .detail = g_ascii_formatd(text, sizeof text, "%.15g", rate)});
+}
+
 void accounts_record(OrcaFederation *federation, uint32_t payee, const OrcaNode *charge)
 {
+    record_exchange_rate(federation, message_text(charge, "currency"));
     federation_record(federation,
                       (OrcaRecord){ORCA_RECORD_CHARGE, .host = site_name(federation, payee),
                                    .peer = message_text(charge, "payer"),
@@ -215,6 +230,7 @@ static void open_accounts(OrcaFederation *federation)
     federation->accounts = FEDERATION_NEW(federation, Accounts);
     federation->accounts->claims = federation_new_list(federation, g_free);
     federation->accounts->owed = federation_new_map(federation, g_free);
+    federation->accounts->rates_recorded = federation_new_map(federation, NULL);
     federation->accounts->bills_seen = federation_new_map(federation, NULL);
     federation->accounts->charges = federation_new_list(federation, (GDestroyNotify)orca_node_free);
 }

@@ -4,6 +4,14 @@
 
 #include "orca/federation/backup/protected_job.h"
 
+/* An action of the owner's policy. */
+typedef struct {
+    uint32_t number; /* the policy's */
+    uint32_t action; /* this site's */
+    OrcaOutcome outcome;
+    char *text;
+} HostedAction;
+
 typedef struct {
     uint32_t owner;
     OrcaNode *renewal; /* the newest */
@@ -12,6 +20,8 @@ typedef struct {
     int64_t heard_ns;
     gboolean owes_reply;
 
+    DataCopy *data; /* or NULL */
+
     /* A job, as it would run here; NULL for data. */
     OrcaNode *application;
     char **params;
@@ -19,6 +29,8 @@ typedef struct {
     OrcaGraph *graph;
     double cores;
     int64_t origin_ns;
+    gboolean resumes; /* by its own class; a second copy takes checkpoints whatever that is */
+    JobSettings settings;
 
     HostedState state;
     char *refusal;
@@ -28,49 +40,77 @@ typedef struct {
 
     ManagedJob *managed; /* while it runs here */
     int32_t priority;
-    int64_t silent_since_ns;   /* of an owner that it has taken over from; else NEVER_NS */
-    gboolean taking_over;      /* and does not run yet */
-    gboolean orphaned;         /* that owner has been silent since */
-    gboolean interrupted;      /* by the loss of this site, and its owner has not been told */
-    gboolean pair_interrupted; /* the same for a pair, whose owner may be alive */
-    gboolean running;          /* all of its PEs have started */
-    int64_t poll_ns;
+    uint32_t starts;
+    gboolean muted;          /* it is the second copy of a pair, and the state is still READY */
+    uint32_t promotion;      /* the action that ends that, until the site has answered */
+    int64_t retry_ns;        /* of a start that found no place */
+    int64_t silent_since_ns; /* of an owner that it is taking over from; else NEVER_NS */
+    gboolean orphaned;       /* it has taken over, and the owner has been silent since */
+    gboolean interrupted;    /* it has stopped here, and its owner has not been told */
+    gboolean present;        /* all of its PEs have started, and it writes */
+    gboolean has_vote;
+    gboolean outvoted;
+    int64_t ballot_ns;
+
+    /* reporting.c */
+    GArray *actions; /* of HostedAction */
+    const char *shortfall;
+    gboolean running; /* as last reported */
+
     Copy copy; /* of what it has done here */
     uint32_t sent_number;
     int64_t left_ns; /* when it stopped running here; 0 if it never ran */
 
-    double delivered; /* tuples, by its sinks, as of the last metric push */
-    double last_reading;
-    double duplicated;
-
     int64_t accrued_ns;
+    gboolean billable; /* since then */
+    int64_t unrun_ns;  /* of its local job, as of then */
     double core_hours; /* not yet billed */
     double gb_hours;
 } HostedJob;
 
 typedef struct HostedJobs {
     GPtrArray *all;
-    gboolean was_down;
     int64_t bill_ns;
     uint32_t takeovers;
     double takeover_s;
-    double duplicated; /* by hosted jobs that have gone */
 } HostedJobs;
 
 extern const Component hosted_jobs_component;
-
-void hosted_jobs_on_metrics(OrcaFederation *federation, const OrcaNotice *notice);
 
 static inline const char *hosted_job_name(const HostedJob *hosted)
 {
     return message_text(hosted->renewal, "name");
 }
 
+/* NULL unless it has been placed here. */
+static inline LocalJob *hosted_job_local(const OrcaFederation *federation, const HostedJob *hosted)
+{
+    return hosted->managed != NULL ? managed_job_local(federation, hosted->managed) : NULL;
+}
+
+static inline gboolean owner_is_in_touch(const OrcaFederation *federation, const HostedJob *hosted)
+{
+    return hosted->heard_ns + message_lease_ns(hosted->renewal) > federation->now_ns;
+}
+
+/* reporting.c */
+
+void reporting_on_notice(OrcaFederation *federation, const OrcaNotice *notice);
+void reporting_steer(OrcaFederation *federation, HostedJob *hosted, const LocalJob *local);
+void reporting_reconcile(OrcaFederation *federation, HostedJob *hosted, guint position);
+
 /* hosting.c. The first three return the reason for a refusal, to free with g_free(), or NULL. */
 char *hosting_prepare(OrcaFederation *federation, HostedJob *hosted);
 char *hosting_admit(OrcaFederation *federation, HostedJob *hosted, const GPtrArray *all,
                     guint earlier);
 char *hosting_store(OrcaFederation *federation, HostedJob *hosted, const Envelope *copy);
+
+int32_t hosting_priority(const HostedJob *hosted);
+
+/* Why it could not start a job that does not run yet, beside the first `earlier` of all; or NULL.
+ */
+const char *hosting_lack_of_room(const OrcaFederation *federation, const HostedJob *hosted,
+                                 guint earlier);
 
 /* The number of the copy that the store has; 0 for none. */
 uint32_t hosting_copy(const OrcaFederation *federation, const HostedJob *hosted,

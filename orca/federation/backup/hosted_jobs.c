@@ -17,33 +17,68 @@ static void free_job(void *data)
     g_strfreev(hosted->fusion);
     g_clear_pointer(&hosted->graph, orca_graph_unref);
     g_clear_pointer(&hosted->copy.state, g_bytes_unref);
+    settings_clear(&hosted->settings);
+    g_array_unref(hosted->actions);
     g_free(hosted->refusal);
     g_free(hosted);
 }
 
-static HostedJob *find_job(const OrcaFederation *federation, const Envelope *message)
+static HostedJob *find_job(const OrcaFederation *federation, uint32_t owner,
+                           const OrcaNode *message)
 {
     FOR_EACH (HostedJob, hosted, federation->hosted_jobs->all) {
-        if (hosted->owner == message->from &&
-            g_str_equal(hosted_job_name(hosted), message_text(message->node, "name")))
+        if (hosted->owner == owner &&
+            g_str_equal(hosted_job_name(hosted), message_text(message, "name")))
             return hosted;
     }
     return NULL;
 }
 
-static void stop(OrcaFederation *federation, HostedJob *hosted, HostedState state)
+static void set_present(OrcaFederation *federation, HostedJob *hosted, gboolean present)
 {
-    hosted->state = state;
-    hosted->owes_reply = TRUE;
-    hosted->copy.send_ns = 0;
+    if (hosted->present != present)
+        federation_record_presence(federation, hosted_job_name(hosted), hosted->owner, present,
+                                   has_one_writer(hosted->graph));
+    hosted->present = present;
+}
+
+/* Keeps what a copy that writes has done. */
+static void follow(OrcaFederation *federation, HostedJob *hosted)
+{
+    const LocalJob *local = hosted_job_local(federation, hosted);
+
+    if (local == NULL || hosted->muted || hosted->promotion != 0)
+        return;
+    if (hosted->resumes)
+        copy_take(&hosted->copy, local->checkpoint);
+    hosted->owes_reply |= settings_follow(&hosted->settings, local);
+}
+
+static void release(OrcaFederation *federation, HostedJob *hosted)
+{
     if (hosted->managed == NULL)
         return;
+    follow(federation, hosted);
     hosting_accrue(federation, hosted);
-    federation_record_presence(federation, hosted_job_name(hosted), hosted->owner, FALSE);
-    hosted->running = FALSE;
-    hosted->left_ns = federation->now_ns;
+    set_present(federation, hosted, FALSE);
+    if (!hosted->muted && hosted->managed->refusal == NULL) {
+        hosted->left_ns = federation->now_ns;
+        federation_notify(federation, "handed_back", hosted_job_name(hosted), hosted->owner, "%s",
+                          "");
+    }
+    hosted->billable = hosted->muted = FALSE;
+    hosted->promotion = 0;
+    g_array_set_size(hosted->actions, 0);
     managed_jobs_release(federation, g_steal_pointer(&hosted->managed), hosted->priority);
-    federation_notify(federation, "handed_back", hosted_job_name(hosted), hosted->owner, "%s", "");
+}
+
+static void stop(OrcaFederation *federation, HostedJob *hosted, HostedState state)
+{
+    release(federation, hosted);
+    hosted->state = state;
+    hosted->owes_reply = TRUE;
+    hosted->interrupted = FALSE;
+    hosted->copy.send_ns = 0;
 }
 
 /* Takes `reason`, which may be NULL. */
@@ -61,48 +96,71 @@ static void remove_job(OrcaFederation *federation, HostedJob *hosted)
 {
     stop(federation, hosted, HOSTED_RETURNED);
     hosting_bill(federation, hosted);
-    federation->hosted_jobs->duplicated += hosted->duplicated;
     if (hosted->graph != NULL)
         orca_retention_remove(federation->storage->store, hosted->owner, hosted_job_name(hosted));
     g_ptr_array_remove(federation->hosted_jobs->all, hosted);
 }
 
+static void clear_action(void *action)
+{
+    g_free(((HostedAction *)action)->text);
+}
+
 static void on_renewal(OrcaFederation *federation, const Envelope *message)
 {
     const OrcaNode *node = message->node;
-    HostedJob *hosted = find_job(federation, message);
+    HostedJob *hosted = find_job(federation, message->from, message->node);
     uint32_t epoch = message_count(node, "epoch");
     OrcaAsk role = message_choice(node, "errand", orca_ask_names, ORCA_ASK_READ);
 
     if ((hosted != NULL && epoch < hosted->epoch) || role < ORCA_ASK_OFFLOAD)
         return;
+    if (hosted != NULL && epoch == hosted->epoch &&
+        message_amount(node, "sent") < message_amount(hosted->renewal, "sent"))
+        return;
     if (hosted != NULL && epoch > hosted->epoch)
         remove_job(federation, g_steal_pointer(&hosted));
     if (hosted == NULL) {
         hosted = g_new(HostedJob, 1);
-        *hosted = (HostedJob){
-            message->from, orca_node_copy(node),        epoch,
-            role,          .silent_since_ns = NEVER_NS, .accrued_ns = federation->now_ns};
+        *hosted = (HostedJob){message->from,
+                              orca_node_copy(node),
+                              epoch,
+                              role,
+                              .silent_since_ns = NEVER_NS,
+                              .accrued_ns = federation->now_ns,
+                              .actions = g_array_new(FALSE, FALSE, sizeof(HostedAction))};
+        g_array_set_clear_func(hosted->actions, clear_action);
         g_ptr_array_add(federation->hosted_jobs->all, hosted);
         refuse(federation, hosted, hosting_prepare(federation, hosted));
     }
+    hosted->has_vote &=
+        g_str_equal(message_text(node, "witnessed"), message_text(hosted->renewal, "witnessed"));
     orca_node_free(hosted->renewal);
     hosted->renewal = orca_node_copy(node);
     hosted->heard_ns = federation->now_ns;
     hosted->owes_reply = TRUE;
-    hosted->orphaned = hosted->interrupted = hosted->pair_interrupted = FALSE;
+    hosted->orphaned = FALSE;
+    if (hosted->interrupted)
+        stop(federation, hosted, HOSTED_RETURNED);
+    if (hosted->state == HOSTED_READY && hosted->graph != NULL)
+        settings_read(&hosted->settings, hosted->graph, node);
+}
 
-    /* The owner's copy ran while this one did. */
-    if (orca_node_get(node, "active") != NULL)
-        hosted->duplicated += hosted->delivered;
-    hosted->delivered = 0;
-    if (hosted->graph != NULL && hosted->graph->backup == ORCA_BACKUP_PAIR)
-        hosted->silent_since_ns = NEVER_NS;
+static void on_vote(OrcaFederation *federation, const Envelope *message)
+{
+    const OrcaNode *node = message->node;
+    HostedJob *hosted = find_job(federation, site_in(federation, node, "owner"), node);
+
+    if (hosted != NULL && hosted->epoch == message_count(node, "epoch") &&
+        message->from == site_in(federation, hosted->renewal, "witness")) {
+        hosted->has_vote = site_in(federation, node, "for") == federation->site;
+        hosted->outvoted = !hosted->has_vote;
+    }
 }
 
 static void on_copy(OrcaFederation *federation, const Envelope *message)
 {
-    HostedJob *hosted = find_job(federation, message);
+    HostedJob *hosted = find_job(federation, message->from, message->node);
 
     if (hosted == NULL || hosted->epoch != message_count(message->node, "epoch") ||
         hosted->state > HOSTED_RUNNING)
@@ -113,7 +171,7 @@ static void on_copy(OrcaFederation *federation, const Envelope *message)
 
 static void on_dismissal(OrcaFederation *federation, const Envelope *message)
 {
-    HostedJob *hosted = find_job(federation, message);
+    HostedJob *hosted = find_job(federation, message->from, message->node);
 
     if (hosted == NULL || hosted->epoch > message_count(message->node, "epoch"))
         return;
@@ -122,196 +180,224 @@ static void on_dismissal(OrcaFederation *federation, const Envelope *message)
     remove_job(federation, hosted);
 }
 
-void hosted_jobs_on_metrics(OrcaFederation *federation, const OrcaNotice *notice)
+static gboolean is_asked_to_run(const HostedJob *hosted)
 {
-    FOR_EACH (HostedJob, hosted, federation->hosted_jobs->all) {
-        FOR_EACH_IN (const OrcaJobSamples, job, notice->metrics.jobs, notice->metrics.count) {
-            double reading = 0;
-
-            if (hosted->managed == NULL || job->job != hosted->managed->handle)
-                continue;
-            for (uint32_t v = 0; v < job->vertex_count; v++) {
-                for (uint32_t r = 0;
-                     hosted->graph->vertices[v].output_count == 0 && r < job->vertices[v].count;
-                     r++)
-                    reading += fmax(job->vertices[v].samples[r].values[ORCA_TUPLES_IN], 0);
-            }
-            hosted->delivered +=
-                reading >= hosted->last_reading ? reading - hosted->last_reading : reading;
-            hosted->last_reading = reading;
-        }
-    }
+    return message_choice(hosted->renewal, "want", want_names, WANT_STANDBY) == WANT_RUN;
 }
 
-static void start(OrcaFederation *federation, HostedJob *hosted)
+/* The owner's last, unless the job has gone on here since, or the owner has gone back past it. */
+static void choose_checkpoint(const OrcaFederation *federation, HostedJob *hosted)
 {
     const OrcaRetained *item = NULL;
 
-    ORCA_CHECK(hosted->graph != NULL && hosted->managed == NULL);
-    if (!hosted->interrupted && hosting_copy(federation, hosted, &item) > 0)
+    if (hosted->left_ns == 0 && hosting_copy(federation, hosted, &item) > 0 &&
+        (!is_asked_to_run(hosted) ||
+         hosted->stored_number <= message_count(hosted->renewal, "checkpoint")))
         copy_take(&hosted->copy, item->content);
-    copy_begin(&hosted->copy, hosted->graph, hosted_job_name(hosted), hosted->origin_ns);
+    if (hosted->resumes)
+        copy_begin(&hosted->copy, hosted->graph, hosted_job_name(hosted), hosted->origin_ns);
+    hosted->sent_number = hosted->copy.number;
+}
 
-    gboolean has_left = orca_node_get(hosted->renewal, "left") != NULL;
+static void start(OrcaFederation *federation, HostedJob *hosted, gboolean muted)
+{
+    const char *since = orca_node_get(hosted->renewal, "left") != NULL ? "left" : "sent";
     g_autofree char *name =
         g_strjoin("@", hosted_job_name(hosted), site_name(federation, hosted->owner), NULL);
     OrcaRequest request = {
         .name = name,
         .submit.submission = {hosted->application, (const char *const *)hosted->params,
                               .fusion = (const char *const *)hosted->fusion},
-        .submit.state = hosted->copy.state,
         .submit.as_of_ns =
-            (int64_t)fmin(message_amount(hosted->renewal, has_left ? "left" : "sent"),
-                          (double)federation->now_ns),
+            hosted->left_ns > 0
+                ? hosted->left_ns
+                : (int64_t)fmin(message_amount(hosted->renewal, since), (double)federation->now_ns),
+        .submit.home = hosted->owner + 1,
+        .submit.muted = muted,
     };
 
-    if (hosted->interrupted)
-        request.submit.as_of_ns = hosted->left_ns;
-    hosted->interrupted = hosted->pair_interrupted = FALSE;
-    hosted->priority = (int32_t)fmin(hosted->graph->priority, hosted->to_run.priority);
+    ORCA_CHECK(hosted->graph != NULL && hosted->managed == NULL);
+    choose_checkpoint(federation, hosted);
+    settings_fill_request(federation, &hosted->settings, &hosted->copy, hosted_job_name(hosted),
+                          hosted->origin_ns, &request);
+    hosted->interrupted = FALSE;
+    hosted->muted = muted;
+    hosted->starts++;
+    hosted->priority = hosting_priority(hosted);
     hosted->managed = managed_jobs_use(federation, request, hosted->priority, NULL);
-    hosted->state = HOSTED_RUNNING;
-    hosted->sent_number = hosted->copy.number;
+    hosted->state = muted ? HOSTED_READY : HOSTED_RUNNING;
     if (hosted->managed == NULL)
         refuse(federation, hosted, g_strdup("the job cannot be built there"));
 }
 
-/* An offloaded job waits for the checkpoint at which it left. A pair waits for the first. */
-static gboolean is_wanted(const OrcaFederation *federation, const HostedJob *hosted)
+/* Starts the job here or, if it is here as a second copy, lets that write. */
+static void take_over(OrcaFederation *federation, HostedJob *hosted, int64_t since_ns)
+{
+    hosted->silent_since_ns = hosted->role == ORCA_ASK_BACKUP ? since_ns : NEVER_NS;
+    if (hosted_job_local(federation, hosted) == NULL) {
+        release(federation, hosted);
+        start(federation, hosted, FALSE);
+        return;
+    }
+    choose_checkpoint(federation, hosted);
+    hosted->promotion = federation_ask_site(
+        federation, (OrcaRequest){ORCA_REQUEST_PROMOTE, .job = hosted->managed->handle,
+                                  .submit.state = hosted->copy.state});
+    hosted->muted = FALSE;
+    hosted->state = HOSTED_RUNNING;
+}
+
+static int64_t silence_ns(const OrcaFederation *federation, const HostedJob *hosted, double leases)
+{
+    return MAX(hosted->heard_ns, federation->resumed_ns) +
+           (int64_t)(leases * (double)message_lease_ns(hosted->renewal));
+}
+
+/* It asks the witness a little early, so that the answer does not delay the takeover. */
+static gboolean may_take_over(OrcaFederation *federation, HostedJob *hosted)
+{
+    uint32_t witness = site_in(federation, hosted->renewal, "witness");
+    gboolean needs_vote = witness != ORCA_NO_INDEX && has_one_writer(hosted->graph) &&
+                          !hosted->has_vote && !is_asked_to_run(hosted);
+
+    if (needs_vote && timer_expired(federation, silence_ns(federation, hosted, 1)) &&
+        timer_repeat(federation, &hosted->ballot_ns,
+                     message_lease_ns(hosted->renewal) / RENEWALS_PER_LEASE))
+        witness_ask(federation, witness, hosted->owner, hosted_job_name(hosted), hosted->epoch);
+    return timer_expired(federation, silence_ns(federation, hosted, 1 + LEASE_MARGIN)) &&
+           !needs_vote;
+}
+
+/* A job that is handed over waits for the checkpoint at which it left, and a second copy for any.
+ */
+static void reconcile_ready(OrcaFederation *federation, HostedJob *hosted)
 {
     const OrcaRetained *item = NULL;
+    uint32_t stored = hosting_copy(federation, hosted, &item);
     uint32_t needed = message_count(hosted->renewal, "checkpoint");
+    gboolean armed =
+        hosted->role == ORCA_ASK_BACKUP && orca_node_get(hosted->renewal, "armed") != NULL;
 
-    if (hosted->role == ORCA_ASK_BACKUP)
-        needed = hosted->graph->recovery.kind == ORCA_RECOVERY_RESUME ? 1 : 0;
-    return message_choice(hosted->renewal, "want", want_names, WANT_STANDBY) == WANT_RUN &&
-           hosting_copy(federation, hosted, &item) >= needed;
+    if (is_asked_to_run(hosted) && (needed == 0 || stored == needed)) {
+        take_over(
+            federation, hosted,
+            (int64_t)fmin(message_amount(hosted->renewal, "left"), (double)federation->now_ns));
+    } else if ((armed || is_asked_to_run(hosted)) && may_take_over(federation, hosted)) {
+        hosted->orphaned = TRUE;
+        take_over(federation, hosted, MAX(hosted->heard_ns, federation->resumed_ns));
+    } else if (armed && hosted->graph->backup == ORCA_BACKUP_PAIR && hosted->managed == NULL &&
+               (stored > 0 || !hosted->resumes) && timer_expired(federation, hosted->retry_ns)) {
+        start(federation, hosted, TRUE);
+    }
 }
 
-static void watch_owner(OrcaFederation *federation, HostedJob *hosted)
+/* To its owner the job has been here all along, so it may go on without a lease. An owner that was
+ * in touch gets the time to say otherwise. */
+static void reconcile_interrupted(OrcaFederation *federation, HostedJob *hosted)
 {
-    double lease_ns = (double)message_lease_ns(hosted->renewal);
-
-    if (orca_node_get(hosted->renewal, "armed") == NULL || hosted->role != ORCA_ASK_BACKUP ||
-        hosted->silent_since_ns < NEVER_NS ||
-        !timer_expired(federation, hosted->heard_ns + (int64_t)(lease_ns * (1 + LEASE_MARGIN))))
-        return;
-    hosted->silent_since_ns = hosted->heard_ns;
-    hosted->taking_over = hosted->orphaned = TRUE;
-    if (hosted->managed == NULL)
-        start(federation, hosted);
+    if (timer_expired(federation, hosted->retry_ns) &&
+        (hosted->orphaned ||
+         timer_expired(federation, silence_ns(federation, hosted, 1 + LEASE_MARGIN)))) {
+        hosted->orphaned = TRUE;
+        take_over(federation, hosted,
+                  MIN(hosted->silent_since_ns, federation->resumed_ns > hosted->left_ns
+                                                   ? federation->resumed_ns
+                                                   : federation->now_ns));
+    }
 }
 
-/* To its owner the job has been here all along, so it may go on without waiting for a lease. */
-static void take_over_again(OrcaFederation *federation, HostedJob *hosted)
+/* A refusal that its owner would not hear leaves the job nowhere, so it tries again instead. */
+static void on_no_place(OrcaFederation *federation, HostedJob *hosted)
 {
-    hosted->silent_since_ns = federation->now_ns;
-    hosted->taking_over = TRUE;
-    start(federation, hosted);
-}
-
-static void reconcile_running(OrcaFederation *federation, HostedJob *hosted)
-{
-    const LocalJob *local = managed_job_local(federation, hosted->managed);
-    int64_t push_ns =
-        g_array_index(federation->setup->sites, OrcaSiteSpec, federation->site).platform.push_ns;
-
-    if (hosted->managed->refusal != NULL) {
+    if (!hosted->orphaned && !hosted->muted) {
         refuse(federation, hosted, g_strdup("it has no place for the job"));
         return;
     }
-    if (!local_job_is_running(local))
-        return;
-    if (!hosted->running) {
-        hosting_accrue(federation, hosted);
-        hosted->running = hosted->owes_reply = TRUE;
-        federation_record_presence(federation, hosted_job_name(hosted), hosted->owner, TRUE);
-    }
-    if (hosted->taking_over) {
-        HostedJobs *hosted_jobs = federation->hosted_jobs;
-
-        hosted->taking_over = FALSE;
-        hosted_jobs->takeovers++;
-        hosted_jobs->takeover_s = fmax(hosted_jobs->takeover_s,
-                                       ns_to_seconds(federation->now_ns - hosted->silent_since_ns));
-        federation_notify(federation, "took_over", hosted_job_name(hosted), hosted->owner,
-                          hosted->copy.number > 0 ? "from checkpoint %u" : "afresh",
-                          hosted->copy.number);
-    }
-    /* Just after each push. */
-    if (timer_repeat(federation, &hosted->poll_ns,
-                     push_ns - federation->now_ns % push_ns + push_ns / 10))
-        federation_ask_site(federation,
-                            (OrcaRequest){ORCA_REQUEST_POLL, .before_ns = federation->now_ns});
-    if (hosted->sent_number < hosted->copy.number &&
-        hosted->heard_ns + message_lease_ns(hosted->renewal) > federation->now_ns &&
-        timer_expired(federation, hosted->copy.send_ns) &&
-        !messaging_is_copying(federation, hosted->owner, hosted_job_name(hosted))) {
-        hosted->sent_number = hosted->copy.number;
-        copy_send(federation, &hosted->copy, hosted->owner,
-                  message_put_number(
-                      message_about_job("progress", hosted_job_name(hosted), hosted->epoch), "left",
-                      (double)federation->now_ns));
-    }
+    hosted->interrupted = !hosted->muted;
+    hosted->state = hosted->muted ? HOSTED_READY : HOSTED_RETURNED;
+    hosted->retry_ns = federation->now_ns + message_lease_ns(hosted->renewal) / RENEWALS_PER_LEASE;
+    timer_expired(federation, hosted->retry_ns);
+    release(federation, hosted);
 }
 
-static void reply(OrcaFederation *federation, HostedJob *hosted)
+static void offer_data(OrcaFederation *federation, const HostedJob *hosted)
 {
-    const OrcaRetained *item = NULL;
-    OrcaNode *message = message_about_job("guarding", hosted_job_name(hosted), hosted->epoch);
-    uint32_t number = hosting_copy(federation, hosted, &item);
-    gboolean starting = hosted->state == HOSTED_RUNNING && !hosted->running;
+    gboolean offered = timer_expired(federation, silence_ns(federation, hosted, 1)) ||
+                       orca_node_get(hosted->renewal, "unserved") != NULL;
 
-    hosted->owes_reply = FALSE;
-    orca_node_set(message, "state", hosted_state_names[starting ? HOSTED_STARTING : hosted->state]);
-    orca_node_set(message, "sent", message_text(hosted->renewal, "sent"));
-    orca_node_set(message, "reason", hosted->refusal);
-    message_put_number(message, "has", number);
-    if (hosted->left_ns > 0)
-        message_put_number(message, "left", (double)hosted->left_ns);
-    if (hosted->state == HOSTED_RETURNED && hosted->graph == NULL && number > 0) {
-        orca_node_set(message, "whole", "yes");
-        hosted->copy.bytes = (double)item->bytes;
+    if (hosted->owes_reply) {
+        g_strfreev(hosted->data->withdrawn);
+        hosted->data->withdrawn = message_words(hosted->renewal, "withdrawn");
     }
-    if (hosted->state <= HOSTED_RUNNING || (hosted->copy.state == NULL && hosted->copy.bytes == 0))
-        messaging_send(federation, hosted->owner, message);
+    if (offered == hosted->data->offered)
+        return;
+    hosted->data->offered = offered;
+    federation->terms_version++;
+}
+
+static void announce_takeover(OrcaFederation *federation, HostedJob *hosted)
+{
+    HostedJobs *hosted_jobs = federation->hosted_jobs;
+
+    hosted_jobs->takeovers++;
+    hosted_jobs->takeover_s =
+        fmax(hosted_jobs->takeover_s, ns_to_seconds(federation->now_ns - hosted->silent_since_ns));
+    hosted->silent_since_ns = NEVER_NS;
+    if (hosted->copy.number > 0)
+        federation_notify(federation, "took_over", hosted_job_name(hosted), hosted->owner,
+                          "from checkpoint %u", hosted->copy.number);
     else
-        copy_send(federation, &hosted->copy, hosted->owner, message);
+        federation_notify(federation, "took_over", hosted_job_name(hosted), hosted->owner, "%s",
+                          hosted->graph->backup == ORCA_BACKUP_PAIR && hosted->starts == 1
+                              ? "as the second copy"
+                              : "afresh");
+}
+
+static void reconcile_running(OrcaFederation *federation, HostedJob *hosted, const LocalJob *local)
+{
+    if (hosted->priority != hosting_priority(hosted))
+        hosted->priority = g_array_index(hosted->managed->priorities, int32_t, 0) =
+            hosting_priority(hosted);
+    reporting_steer(federation, hosted, local);
+    if (hosted->muted || hosted->promotion != 0 || !local_job_is_running(local))
+        return;
+
+    hosted->owes_reply |= !hosted->present;
+    set_present(federation, hosted, TRUE);
+    if (hosted->silent_since_ns < NEVER_NS)
+        announce_takeover(federation, hosted);
 }
 
 static void reconcile_job(OrcaFederation *federation, HostedJob *hosted, guint position)
 {
-    const LocalJob *local =
-        hosted->managed != NULL ? managed_job_local(federation, hosted->managed) : NULL;
-
-    if (local != NULL)
-        copy_take(&hosted->copy, local->checkpoint);
-    if (federation->down[SERVICE_SITE] || federation->hosted_jobs->was_down)
-        hosted->heard_ns = federation->now_ns;
-    hosted->interrupted |=
-        federation->down[SERVICE_SITE] && hosted->managed != NULL && hosted->orphaned;
-    hosted->pair_interrupted |= federation->down[SERVICE_SITE] && hosted->managed != NULL &&
-                                hosted->graph->backup == ORCA_BACKUP_PAIR;
-    if (hosted->state <= HOSTED_RUNNING &&
-        ((federation->down[SERVICE_SITE] && hosted->managed != NULL) ||
-         message_choice(hosted->renewal, "want", want_names, WANT_STANDBY) == WANT_RETURN))
-        stop(federation, hosted, HOSTED_RETURNED);
-    if (federation->down[SERVICE_SITE])
+    follow(federation, hosted);
+    hosting_accrue(federation, hosted);
+    if (federation->down[SERVICE_SITE]) {
+        hosted->interrupted |= hosted->state == HOSTED_RUNNING;
+        hosted->state = hosted->interrupted ? HOSTED_RETURNED : hosted->state;
+        release(federation, hosted);
         return;
+    }
 
-    if (hosted->interrupted)
-        take_over_again(federation, hosted);
-    if (hosted->state <= HOSTED_RUNNING)
+    if (hosted->state <= HOSTED_RUNNING &&
+        message_choice(hosted->renewal, "want", want_names, WANT_STANDBY) == WANT_RETURN)
+        stop(federation, hosted, HOSTED_RETURNED);
+    if (hosted->managed != NULL && hosted->managed->refusal != NULL)
+        on_no_place(federation, hosted);
+    if (hosted->state <= HOSTED_RUNNING || hosted->interrupted)
         refuse(federation, hosted,
                hosting_admit(federation, hosted, federation->hosted_jobs->all, position));
-    if (hosted->state == HOSTED_READY && hosted->graph != NULL && is_wanted(federation, hosted))
-        start(federation, hosted);
-    if (hosted->state <= HOSTED_RUNNING || hosted->pair_interrupted)
-        watch_owner(federation, hosted);
-    if (hosted->managed != NULL)
-        reconcile_running(federation, hosted);
-    if (hosted->owes_reply)
-        reply(federation, hosted);
+
+    if (hosted->data != NULL)
+        offer_data(federation, hosted);
+    else if (hosted->interrupted)
+        reconcile_interrupted(federation, hosted);
+    else if (hosted->state == HOSTED_READY && hosted->graph != NULL)
+        reconcile_ready(federation, hosted);
+    if (hosted_job_local(federation, hosted) != NULL)
+        reconcile_running(federation, hosted, hosted_job_local(federation, hosted));
+    if (!hosted->interrupted)
+        reporting_reconcile(federation, hosted, position);
 }
 
 static void reconcile(OrcaFederation *federation)
@@ -326,17 +412,29 @@ static void reconcile(OrcaFederation *federation)
         if (bills)
             hosting_bill(federation, hosted_jobs->all->pdata[i]);
     }
-    hosted_jobs->was_down = federation->down[SERVICE_SITE];
 }
 
-static void warn_of_unknown_duplicates(OrcaFederation *federation, const HostedJob *hosted)
+static void warn_if_stranded(OrcaFederation *federation, const HostedJob *hosted)
 {
-    federation_warn(
-        federation, "duplicates_unknown",
-        "Site %s ran %s to the end with no word from %s. If that site was only cut off, up to %.0f "
-        "more tuples were delivered twice than tuples_duplicated says.",
-        site_name(federation, federation->site), hosted_job_name(hosted),
-        site_name(federation, hosted->owner), hosted->delivered);
+    uint32_t witness = site_in(federation, hosted->renewal, "witness");
+
+    if (hosted->graph == NULL || federation->down[SERVICE_SITE] ||
+        owner_is_in_touch(federation, hosted) || hosted->role == ORCA_ASK_STORE)
+        return;
+
+    const char *cause = hosted->interrupted && hosted->orphaned ? "it has no place for it"
+                        : hosted->orphaned && hosted->state == HOSTED_REFUSED ? hosted->refusal
+                        : hosted->state == HOSTED_RUNNING                     ? hosted->shortfall
+                        : hosted->state == HOSTED_READY && witness != ORCA_NO_INDEX &&
+                                hosted->ballot_ns > 0 && !hosted->outvoted
+                            ? "their witness does not answer either"
+                            : NULL;
+    if (cause != NULL)
+        federation_warn(federation, "job_stranded",
+                        "Site %s had been silent since %.0f s, and site %s could not run its job "
+                        "%s at the end: %s.",
+                        site_name(federation, hosted->owner), ns_to_seconds(hosted->heard_ns),
+                        site_name(federation, federation->site), hosted_job_name(hosted), cause);
 }
 
 static void finish(OrcaFederation *federation)
@@ -345,17 +443,11 @@ static void finish(OrcaFederation *federation)
 
     FOR_EACH (HostedJob, hosted, hosted_jobs->all) {
         hosting_bill(federation, hosted);
-        hosted_jobs->duplicated += hosted->duplicated;
-        if (!hosted->orphaned && orca_node_get(hosted->renewal, "active") != NULL)
-            hosted_jobs->duplicated += hosted->delivered;
-        if (hosted->orphaned && hosted->managed != NULL &&
-            hosted->graph->backup != ORCA_BACKUP_LEASE)
-            warn_of_unknown_duplicates(federation, hosted);
+        warn_if_stranded(federation, hosted);
     }
-    if (hosted_jobs->takeovers == 0 && hosted_jobs->duplicated == 0 && hosted_jobs->all->len == 0)
+    if (hosted_jobs->takeovers == 0 && hosted_jobs->all->len == 0)
         return;
     federation_figure(federation, "takeovers", hosted_jobs->takeovers);
-    federation_figure(federation, "tuples_duplicated", hosted_jobs->duplicated);
     if (hosted_jobs->takeovers > 0)
         federation_figure(federation, "takeover_s", hosted_jobs->takeover_s);
 }
@@ -367,6 +459,6 @@ static void open_hosted_jobs(OrcaFederation *federation)
 }
 
 static const MessageHandler handlers[] = {
-    {"guard", on_renewal}, {"copy", on_copy}, {"dismiss", on_dismissal}, {0}};
+    {"guard", on_renewal}, {"copy", on_copy}, {"dismiss", on_dismissal}, {"vote", on_vote}, {0}};
 
 const Component hosted_jobs_component = {open_hosted_jobs, reconcile, handlers, .finish = finish};

@@ -4,6 +4,8 @@
 #include "orca/federation/backup/hosted_job.h"
 #include "orca/model/checkpoint.h"
 
+#define PAIR_CHECKPOINT_INTERVAL "1s"
+
 /* Its hosts are not ours, and its operators may go by other names here. */
 static void localize(const OrcaFederation *federation, uint32_t owner, OrcaNode *node)
 {
@@ -34,18 +36,34 @@ static char **values_of(const OrcaNode *renewal, const char *element)
     return g_strv_builder_end(values);
 }
 
+/* Only output that waits for a checkpoint can be dropped, so a second copy has to take them. */
+static void prepare_pair(HostedJob *hosted)
+{
+    hosted->resumes = g_str_equal(message_text(hosted->application, "recovery"), "resume");
+    if (hosted->role != ORCA_ASK_BACKUP ||
+        !g_str_equal(message_text(hosted->application, "backup"), "pair"))
+        return;
+    orca_node_set(hosted->application, "commit", NULL);
+    orca_node_set(hosted->application, "recovery", "resume");
+    if (!hosted->resumes)
+        orca_node_set(hosted->application, "checkpoint", PAIR_CHECKPOINT_INTERVAL);
+}
+
 char *hosting_prepare(OrcaFederation *federation, HostedJob *hosted)
 {
     const OrcaNode *application = orca_node_child(hosted->renewal, "application", NULL);
 
-    if (hosted->role == ORCA_ASK_STORE)
+    if (hosted->role == ORCA_ASK_STORE) {
+        hosted->data = data_copy_of(federation, hosted->owner, hosted_job_name(hosted));
         return NULL;
+    }
     if (application == NULL)
         return g_strdup("it does not know the job");
     hosted->application = orca_node_copy(application);
     hosted->params = values_of(hosted->renewal, "param");
     hosted->fusion = values_of(hosted->renewal, "fusion");
     localize(federation, hosted->owner, hosted->application);
+    prepare_pair(hosted);
     hosted->graph =
         orca_graph_build(federation->setup->catalog,
                          &(OrcaSubmission){hosted->application, (const char *const *)hosted->params,
@@ -57,6 +75,9 @@ char *hosting_prepare(OrcaFederation *federation, HostedJob *hosted)
     int64_t origin_ns = g_ascii_strtoll(message_text(hosted->renewal, "origin"), NULL, 10);
     hosted->origin_ns = CLAMP(origin_ns, 0, federation->now_ns);
     hosted->cores = graph_load_cores(hosted->graph);
+    hosted->resumes |= hosted->graph->backup != ORCA_BACKUP_PAIR &&
+                       hosted->graph->recovery.kind == ORCA_RECOVERY_RESUME;
+    settings_init(&hosted->settings, hosted->graph);
     return NULL;
 }
 
@@ -97,35 +118,62 @@ static char *check_operators(OrcaFederation *federation, HostedJob *hosted)
     return NULL;
 }
 
-/* Room is reserved for taking over all hosted jobs at once. */
+int32_t hosting_priority(const HostedJob *hosted)
+{
+    return (int32_t)fmin(message_priority(hosted->renewal), hosted->to_run.priority);
+}
+
+/* Room is reserved for taking over all hosted jobs at once. A backup shares cores with its equals;
+ * an offloaded job leaves an overloaded site, so it needs its own. */
+const char *hosting_lack_of_room(const OrcaFederation *federation, const HostedJob *hosted,
+                                 guint earlier)
+{
+    int32_t priority = hosting_priority(hosted);
+    int32_t rivals =
+        hosted->role == ORCA_ASK_OFFLOAD || priority == INT32_MAX ? priority : priority + 1;
+    double promised_cores = 0;
+    int64_t slots = 0;
+
+    for (guint i = 0; i <= earlier; i++) {
+        const HostedJob *other = federation->hosted_jobs->all->pdata[i];
+
+        if (other->graph == NULL || other->state > HOSTED_RUNNING)
+            continue;
+        promised_cores += other->cores;
+        if (hosted_job_local(federation, other) == NULL && hosting_priority(other) >= priority)
+            slots += settings_slots(&other->settings);
+    }
+
+    double all_cores = local_jobs_capacity(federation, INT32_MAX).free_cores;
+    if (all_cores == 0)
+        return "its hosts are down";
+    if (hosted->cores > local_jobs_capacity(federation, rivals).free_cores ||
+        (hosted->role == ORCA_ASK_BACKUP && promised_cores > all_cores))
+        return "it has no room";
+    return slots > local_jobs_free_slots(federation, priority) ? "it has no free slot" : NULL;
+}
+
 static char *check_room(OrcaFederation *federation, const HostedJob *hosted, const GPtrArray *all,
                         guint earlier)
 {
-    int32_t priority = (int32_t)fmin(hosted->graph->priority, hosted->to_run.priority);
-    double promised = 0;
     double owners = 0;
 
     for (guint i = 0; i <= earlier; i++) {
         const HostedJob *other = all->pdata[i];
 
-        if (other->state > HOSTED_RUNNING)
-            continue;
-        promised += other->cores;
-        owners += other->owner == hosted->owner && other->role == hosted->role ? other->cores : 0;
+        if (other->state <= HOSTED_RUNNING && other->owner == hosted->owner &&
+            other->role == hosted->role)
+            owners += other->cores;
     }
     if (owners > hosted->to_run.cores * (1 + 1e-9))
         return refuse_by(federation, hosted, "capacity", hosted->to_run.term);
     if (accounts_is_overdrawn(federation, hosted->owner, &hosted->to_run))
         return refuse_by(federation, hosted, "credit", hosted->to_run.term);
 
-    /* Only a first renewal has the application: a promise is not taken back for want of room. */
-    if (orca_node_child(hosted->renewal, "application", NULL) == NULL)
+    /* Only a first renewal has the application. Later, a lack of room is for the owner to judge. */
+    if (orca_node_child(hosted->renewal, "application", NULL) == NULL || hosted->managed != NULL)
         return NULL;
-    if (hosted->role == ORCA_ASK_OFFLOAD
-            ? hosted->cores > local_jobs_capacity(federation, priority).free_cores
-            : promised > local_jobs_capacity(federation, INT32_MAX).free_cores)
-        return g_strdup("it has no room");
-    return NULL;
+    return g_strdup(hosting_lack_of_room(federation, hosted, earlier));
 }
 
 /* A job's checkpoints come with it, so they need no term of their own; one can forbid, bound or
@@ -142,7 +190,7 @@ char *hosting_admit(OrcaFederation *federation, HostedJob *hosted, const GPtrArr
                    : g_strdup_printf("storing it is refused (%s)", hosted->to_store.term);
     }
     hosted->to_store = access_check(federation, to_store);
-    if (!hosted->to_store.allowed && hosted->graph->recovery.kind == ORCA_RECOVERY_RESUME &&
+    if (!hosted->to_store.allowed && hosted->resumes &&
         strchr(hosted->to_store.term, '/') != NULL &&
         !g_str_has_suffix(hosted->to_store.term, "/default"))
         return refuse_by(federation, hosted, "store", hosted->to_store.term);
@@ -201,8 +249,15 @@ void hosting_accrue(OrcaFederation *federation, HostedJob *hosted)
     double hours = (double)(federation->now_ns - hosted->accrued_ns) / NS_PER_H;
     const OrcaRetained *item = NULL;
 
+    const LocalJob *local = hosted_job_local(federation, hosted);
+
     hosted->accrued_ns = federation->now_ns;
-    hosted->core_hours += hosted->running ? hosted->cores * hours : 0;
+    hosted->core_hours += hosted->billable ? hosted->cores * hours : 0;
+    hosted->billable = local_job_is_running(local);
+    if (local != NULL)
+        hosted->core_hours -=
+            hosted->cores * (double)(local->unrun_ns - hosted->unrun_ns) / NS_PER_H;
+    hosted->unrun_ns = local != NULL ? local->unrun_ns : 0;
     if (hosting_copy(federation, hosted, &item) > 0)
         hosted->gb_hours += (double)item->bytes / BYTES_PER_GB * hours;
 }
@@ -223,6 +278,6 @@ void hosting_bill(OrcaFederation *federation, HostedJob *hosted)
            hosted->core_hours * hosted->to_run.price_per_core_h);
     charge(federation, hosted, &hosted->to_store, "store",
            hosted->gb_hours * hosted->to_store.price_per_gb);
-    hosted->core_hours = 0;
+    hosted->core_hours = fmin(hosted->core_hours, 0);
     hosted->gb_hours = 0;
 }

@@ -3,11 +3,6 @@
 
 #include "orca/federation/backup/protected_job.h"
 
-static char *dismissal_key(const ProtectedJob *job)
-{
-    return g_strconcat("dismiss ", job->name, NULL);
-}
-
 static void new_epoch(OrcaFederation *federation, ProtectedJob *job)
 {
     job->epoch = ++federation->protected_jobs->epoch_count;
@@ -17,6 +12,9 @@ static void new_epoch(OrcaFederation *federation, ProtectedJob *job)
     job->renew_ns = federation->now_ns;
     job->copy.send_ns = 0;
     job->replicated_number = 0;
+    job->lent = job->leaving = FALSE;
+    job->witness = (Witness){ORCA_NO_INDEX, .named_ns = NEVER_NS};
+    g_clear_pointer(&job->shortfall, g_free);
     federation->unsettled = TRUE;
 }
 
@@ -31,23 +29,29 @@ void lease_request(OrcaFederation *federation, ProtectedJob *job, uint32_t backu
 
 void lease_end(OrcaFederation *federation, ProtectedJob *job)
 {
-    g_autofree char *key = dismissal_key(job);
+    g_autofree char *key = g_strconcat("dismiss ", job->name, NULL);
 
     if (job->backup_site == ORCA_NO_INDEX)
         return;
     messaging_send_reliably(federation, job->backup_site, key,
                             message_about_job("dismiss", job->name, job->epoch));
-    if (is_armed(job) || job->want != WANT_STANDBY)
-        job->dismissed = job->backup_site;
     lease_request(federation, job, ORCA_NO_INDEX, job->role);
 }
 
-gboolean lease_end_is_acked(const OrcaFederation *federation, const ProtectedJob *job)
+/* Time in which this site could not listen does not count. */
+gboolean lease_is_silent(OrcaFederation *federation, const ProtectedJob *job, double leases)
 {
-    g_autofree char *key = dismissal_key(job);
+    return timer_expired(federation,
+                         MAX(job->heard_ns, federation->resumed_ns) +
+                             (int64_t)(leases * (double)federation->inventory->lease_ns));
+}
 
-    return job->dismissed == ORCA_NO_INDEX ||
-           messaging_unacked_since_ns(federation, job->dismissed, key) == NEVER_NS;
+void lease_note_setback(OrcaFederation *federation, ProtectedJob *job, const char *what,
+                        const char *cause)
+{
+    g_free(job->setback);
+    job->setback = g_strdup_printf("%s: %s", site_name(federation, job->backup_site), cause);
+    federation_notify(federation, what, job->name, job->backup_site, "%s", cause);
 }
 
 void protected_job_answer_policy(OrcaFederation *federation, ProtectedJob *job, OrcaOutcome outcome,
@@ -70,6 +74,19 @@ static void describe_job(const ProtectedJob *job, OrcaNode *renewal)
         message_add(renewal, "fusion", "value", *rule, NULL);
 }
 
+static void add_wishes(const OrcaFederation *federation, const ProtectedJob *job, OrcaNode *renewal)
+{
+    settings_write(&job->settings, renewal);
+    message_put_number(renewal, "priority", job->settings.priority);
+    orca_node_set(renewal, "watched", job->watched && is_away(job) ? "yes" : NULL);
+    if (job->witness.named_ns < NEVER_NS) {
+        orca_node_set(renewal, "witness", site_name(federation, job->witness.site));
+        message_put_number(renewal, "witnessed", (double)job->witness.named_ns);
+    }
+    FOR_EACH (const OrcaNode, action, job->actions)
+        orca_node_append(renewal, orca_node_copy(action));
+}
+
 static void send_copy(OrcaFederation *federation, ProtectedJob *job)
 {
     OrcaNode *message = message_about_job("copy", job->name, job->epoch);
@@ -87,8 +104,8 @@ void lease_renew(OrcaFederation *federation, ProtectedJob *job)
 {
     int64_t lease_ns = federation->inventory->lease_ns;
 
-    if (job->lease >= LEASE_STANDBY && job->want != WANT_RETURN &&
-        job->replicated_number < job->copy.number &&
+    if (job->lease >= LEASE_STANDBY && job->want != WANT_RETURN && job->copy.number > 0 &&
+        job->lease != LEASE_HOSTING && job->replicated_number != job->copy.number &&
         job->heard_ns + lease_ns > federation->now_ns &&
         timer_expired(federation, job->copy.send_ns)) {
         send_copy(federation, job);
@@ -101,7 +118,6 @@ void lease_renew(OrcaFederation *federation, ProtectedJob *job)
     orca_node_set(renewal, "errand", orca_ask_names[job->role]);
     orca_node_set(renewal, "want", want_names[job->want]);
     orca_node_set(renewal, "armed", is_armed(job) ? "yes" : NULL);
-    orca_node_set(renewal, "active", is_away(job) ? NULL : "yes");
     message_put_number(renewal, "sent", (double)federation->now_ns);
     message_put_number(renewal, "lease", (double)lease_ns);
     message_put_number(renewal, "checkpoint", job->copy.number);
@@ -109,6 +125,13 @@ void lease_renew(OrcaFederation *federation, ProtectedJob *job)
         message_put_number(renewal, "left", (double)job->left_ns);
     if (job->graph != NULL && job->lease < LEASE_STANDBY)
         describe_job(job, renewal);
+    if (job->graph != NULL)
+        add_wishes(federation, job, renewal);
+    else if (job->state == JOB_DATA_LOST ||
+             local_jobs_capacity(federation, INT32_MAX).free_cores == 0)
+        orca_node_set(renewal, "unserved", "yes");
+    if (job->data != NULL && federation->withdrawn->len > 1)
+        message_put_words(renewal, "withdrawn", (const char *const *)federation->withdrawn->pdata);
     messaging_send(federation, job->backup_site, renewal);
 }
 
@@ -117,6 +140,7 @@ void lease_set_want(const OrcaFederation *federation, ProtectedJob *job, Want wa
     if (job->want != want)
         job->renew_ns = federation->now_ns;
     job->want = want;
+    job->lent |= want == WANT_RUN;
 }
 
 static void on_ready(OrcaFederation *federation, ProtectedJob *job, const OrcaNode *node)
@@ -134,8 +158,7 @@ static void on_ready(OrcaFederation *federation, ProtectedJob *job, const OrcaNo
     if (!is_armed(job))
         return;
     job->lease_until_ns = MAX(job->lease_until_ns, sent_ns + federation->inventory->lease_ns);
-    if (job->graph->backup == ORCA_BACKUP_PAIR)
-        lease_set_want(federation, job, WANT_RUN);
+    witness_on_reply(job, node);
 }
 
 static void on_running(OrcaFederation *federation, ProtectedJob *job)
@@ -161,7 +184,10 @@ static void take_back(OrcaFederation *federation, ProtectedJob *job, const Envel
             federation_notify(federation, "restored", job->name, job->backup_site, "%s", "");
     }
     if (is_away(job) && orca_node_get(message->node, "left") != NULL) {
-        copy_take(&job->copy, message->payload);
+        uint32_t known = job->copy.number;
+
+        if (copy_take(&job->copy, message->payload) && job->copy.number > known)
+            steering_show_checkpoint(federation, job);
         job->left_ns =
             (int64_t)fmin(message_amount(message->node, "left"), (double)federation->now_ns);
     }
@@ -177,10 +203,20 @@ void lease_end_and_exclude(OrcaFederation *federation, ProtectedJob *job)
 
 static void on_refusal(OrcaFederation *federation, ProtectedJob *job, const char *reason)
 {
-    federation_notify(federation, "refused", job->name, job->backup_site, "%s", reason);
+    lease_note_setback(federation, job, "refused", reason);
     if (job->placed_by_policy && job->destination == job->backup_site)
         protected_job_answer_policy(federation, job, ORCA_OUTCOME_REFUSED, reason);
     lease_end_and_exclude(federation, job);
+}
+
+static void note_shortfall(const OrcaFederation *federation, ProtectedJob *job, const char *cause)
+{
+    if (job->shortfall == NULL) {
+        job->short_since_ns = federation->now_ns;
+        job->short_told = FALSE;
+    }
+    g_free(job->shortfall);
+    job->shortfall = g_strdup(cause);
 }
 
 void lease_on_reply(OrcaFederation *federation, const Envelope *message)
@@ -199,10 +235,12 @@ void lease_on_reply(OrcaFederation *federation, const Envelope *message)
         take_back(federation, job, message);
         return;
     }
-    if (message_count(node, "has") > job->replicated_number)
+    if (message_count(node, "has") != job->replicated_number && message_count(node, "has") > 0)
         job->copy.send_ns = 0;
     job->replicated_number = message_count(node, "has");
 
+    note_shortfall(federation, job, orca_node_get(node, "shortfall"));
+    steering_on_reply(federation, job, node, state);
     if (state == HOSTED_READY) {
         on_ready(federation, job, node);
     } else if (state == HOSTED_STARTING) {
@@ -212,11 +250,10 @@ void lease_on_reply(OrcaFederation *federation, const Envelope *message)
         on_running(federation, job);
     } else {
         take_back(federation, job, message);
-        /* It has stood down, so it need not be waited for as `dismissed`. */
-        job->lease = LEASE_REQUESTED;
-        job->want = WANT_STANDBY;
         if (state == HOSTED_REFUSED)
             on_refusal(federation, job, message_text(node, "reason"));
+        else if (job->leaving)
+            lease_end_and_exclude(federation, job);
         else if (job->role == ORCA_ASK_OFFLOAD)
             lease_end(federation, job);
         else

@@ -11,7 +11,7 @@
 /* Where the job is, as far as its own site goes. Only these transitions happen:
  *
  *   From              To           When
- *   HOME, RESTARTING  EVICTING     its lease ran out, it is being offloaded, or the site went down
+ *   HOME, RESTARTING  EVICTING     its lease ran out, it is to run elsewhere, or the site went down
  *   EVICTING          AWAY         the site has answered
  *   AWAY              REINSTATING  no other site can be running it, or its `backup` allows both
  *   REINSTATING       RESTARTING   the site has placed it
@@ -41,9 +41,10 @@ typedef enum {
  *   From       To         When
  *   NONE       REQUESTED  a backup site is chosen, which starts an epoch
  *   REQUESTED  STANDBY    it replies that it is ready
- *   STANDBY    HOSTING    it replies that it runs the job or, as a backup, is starting it
+ *   STANDBY    HOSTING    it replies that it runs the job to write or, as a backup, is starting it
  *   any other  REQUESTED  a backup has returned the job or the data, which starts an epoch
- *   any other  NONE       it refused, never answered, returned an offloaded job, or is not needed
+ *   any other  NONE       it refused, fell short, is silent, returned an offloaded job, or is not
+ * needed
  */
 typedef enum {
     LEASE_NONE,
@@ -80,6 +81,23 @@ typedef struct {
     int64_t send_ns; /* when it may next be sent: one copy is on the link at a time */
 } Copy;
 
+/* What a policy may have changed of a job. It goes wherever the job goes. */
+typedef struct {
+    GArray *replicas;    /* of uint32_t, by unit */
+    int64_t interval_ns; /* between checkpoints; 0 for what the application states */
+    int32_t priority;
+} JobSettings;
+
+/* A third site that the owner and the backup site agree on. See witness.c. */
+typedef struct {
+    uint32_t site;    /* that is tried; or ORCA_NO_INDEX */
+    int64_t heard_ns; /* from it, or when it was first tried */
+    int64_t ask_ns;
+    int64_t named_ns;   /* since when renewals name it; NEVER_NS while they do not */
+    gboolean confirmed; /* by the backup site */
+    gboolean voting;
+} Witness;
+
 typedef struct {
     char *name;
     const OrcaSource *data; /* or NULL for a job, which has the next three */
@@ -88,33 +106,52 @@ typedef struct {
     double cores;
     int64_t origin_ns;
     Copy copy;
+    JobSettings settings;
 
     JobState state;
-    uint32_t action;      /* the eviction or reinstatement that the site has yet to answer */
-    int64_t left_ns;      /* when its sources were last read, here or at the backup site */
-    int64_t recovered_ns; /* when this site last came back */
-    int64_t retry_ns;     /* of a reinstatement that failed */
+    uint32_t action;        /* the eviction or reinstatement that the site has yet to answer */
+    int64_t left_ns;        /* when its sources were last read, here or at the backup site */
+    int64_t retry_ns;       /* of a reinstatement that failed */
+    gboolean was_stuck;     /* when it was just evicted */
+    uint32_t unfit_version; /* the `room_version` at which the site had no place for it after all */
 
     LeaseState lease;
     uint32_t backup_site; /* ORCA_NO_INDEX in LEASE_NONE */
     OrcaAsk role;         /* ORCA_ASK_BACKUP, ORCA_ASK_OFFLOAD or ORCA_ASK_STORE */
     uint32_t epoch;
     Want want;
+    gboolean lent;              /* the backup site has been asked to run it, in this epoch */
+    gboolean leaving;           /* the backup site is to be passed over once it has stood down */
     uint32_t replicated_number; /* of the backup site's copy */
     int64_t lease_until_ns;
     int64_t heard_ns;
     int64_t renew_ns;
 
-    uint32_t dismissed; /* a former backup site that may not know it yet; or ORCA_NO_INDEX */
-    GArray *excluded;   /* of uint32_t: sites that refused it */
+    Witness witness;
+
+    char *shortfall; /* what the backup site last said is wrong; or NULL */
+    int64_t short_since_ns;
+    gboolean short_told;
+    uint32_t slow_moves; /* each doubles the patience with slow hosts */
+    char *setback;       /* the last refusal or shortfall, with its site; or NULL */
+
+    GArray *excluded; /* of uint32_t: sites that refused it */
     int64_t excluded_until_ns;
     int64_t unprotected_since_ns; /* NEVER_NS unless it lacks the backup that it asks for */
     gboolean warned;              /* of that */
+    int64_t unplaced_since_ns; /* NEVER_NS unless it runs nowhere, and no site is about to run it */
+    gboolean unplaced_told;
 
     gboolean placed_by_policy;
     uint32_t destination; /* that the policy asked for; ORCA_NO_INDEX for any other site */
     uint32_t orchestrator;
     uint32_t policy_action; /* until it is answered */
+
+    /* steering.c */
+    uint32_t submitter; /* the orchestrator whose job it is */
+    gboolean watched;   /* that reads metrics */
+    GPtrArray *actions; /* of OrcaNode: those that wait for it while it is away */
+    char *shown;        /* the layout abroad that the orchestrator last saw */
 } ProtectedJob;
 
 /* Whether this site has stopped the job, or has been asked to. */
@@ -129,13 +166,24 @@ static inline gboolean is_armed(const ProtectedJob *job)
     return job->role == ORCA_ASK_BACKUP && job->lease >= LEASE_STANDBY;
 }
 
+static inline gboolean has_one_writer(const OrcaGraph *graph)
+{
+    return graph->backup != ORCA_BACKUP_AVAILABLE;
+}
+
+/* Whether it may run here only until `lease_until_ns`. */
+static inline gboolean is_leased(const ProtectedJob *job)
+{
+    return is_armed(job) && has_one_writer(job->graph);
+}
+
 typedef struct ProtectedJobs {
     GPtrArray *all;
     uint32_t epoch_count;
     uint32_t jobs_seen; /* every local job of a lower number has been considered */
 } ProtectedJobs;
 
-extern const Component protected_jobs_component, selection_component;
+extern const Component protected_jobs_component, witness_component, selection_component;
 
 /* protected_jobs.c */
 ProtectedJob *protected_jobs_find(const OrcaFederation *federation, const char *name);
@@ -143,12 +191,52 @@ void protected_jobs_serve(OrcaFederation *federation, uint32_t orchestrator,
                           const OrcaRequest *request);
 void protected_jobs_on_notice(OrcaFederation *federation, const OrcaCommand *notify);
 
+void protected_job_set_state(OrcaFederation *federation, ProtectedJob *job, JobState state);
+void protected_job_evict(OrcaFederation *federation, ProtectedJob *job, const char *reason);
+void protected_job_reinstate(OrcaFederation *federation, ProtectedJob *job);
+
+/* relocation.c */
+
+void relocation_reconcile(OrcaFederation *federation, ProtectedJob *job, const LocalJob *local);
+void relocation_reconcile_data(OrcaFederation *federation, ProtectedJob *job);
+
+/* settings.c */
+
+void settings_init(JobSettings *settings, const OrcaGraph *graph);
+void settings_clear(JobSettings *settings);
+uint32_t settings_slots(const JobSettings *settings);
+gboolean settings_follow(JobSettings *settings, const LocalJob *local); /* TRUE if they changed */
+void settings_write(const JobSettings *settings, OrcaNode *message);
+void settings_read(JobSettings *settings, const OrcaGraph *graph, const OrcaNode *message);
+
+/* Completes a request to start the job from `copy`. What it points to lasts for the step. */
+void settings_fill_request(OrcaFederation *federation, const JobSettings *settings,
+                           const Copy *copy, const char *name, int64_t origin_ns,
+                           OrcaRequest *request);
+
+/* steering.c */
+
+void steering_hold(OrcaFederation *federation, ProtectedJob *job, const OrcaRequest *request);
+void steering_on_reply(OrcaFederation *federation, ProtectedJob *job, const OrcaNode *reply,
+                       HostedState state);
+void steering_on_metrics(OrcaFederation *federation, const Envelope *message);
+void steering_show_checkpoint(OrcaFederation *federation, const ProtectedJob *job);
+
+/* witness.c */
+
+void witness_reconcile(OrcaFederation *federation, ProtectedJob *job);
+void witness_on_reply(ProtectedJob *job, const OrcaNode *reply);
+void witness_ask(OrcaFederation *federation, uint32_t witness, uint32_t owner, const char *name,
+                 uint32_t epoch);
+
 /* lease.c */
 void lease_request(OrcaFederation *federation, ProtectedJob *job, uint32_t backup_site,
                    OrcaAsk role);
 void lease_end(OrcaFederation *federation, ProtectedJob *job);
 void lease_end_and_exclude(OrcaFederation *federation, ProtectedJob *job);
-gboolean lease_end_is_acked(const OrcaFederation *federation, const ProtectedJob *job);
+void lease_note_setback(OrcaFederation *federation, ProtectedJob *job, const char *what,
+                        const char *cause);
+gboolean lease_is_silent(OrcaFederation *federation, const ProtectedJob *job, double leases);
 void lease_set_want(const OrcaFederation *federation, ProtectedJob *job, Want want);
 void lease_renew(OrcaFederation *federation, ProtectedJob *job);
 void lease_on_reply(OrcaFederation *federation, const Envelope *message);
@@ -163,6 +251,13 @@ OrcaNode *message_about_job(const char *element, const char *name, uint32_t epoc
 
 /* selection.c: a site to offload to, by this site's copy of the CIPs; or ORCA_NO_INDEX. */
 uint32_t selection_offload_site(const OrcaFederation *federation, const ProtectedJob *job);
+
+/* The first site after `after`, in a circle, that could be its backup site and is not; or
+ * ORCA_NO_INDEX. That may be one that has refused it. */
+uint32_t selection_next_candidate(const OrcaFederation *federation, const ProtectedJob *job,
+                                  uint32_t after);
+gboolean selection_has_alternative(const OrcaFederation *federation, const ProtectedJob *job,
+                                   OrcaAsk role);
 
 /* Data may be copied only to a site that may read it, and under no quota. */
 gboolean selection_may_hold(const OrcaFederation *federation, const ProtectedJob *job,

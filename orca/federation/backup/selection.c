@@ -54,10 +54,13 @@ static gboolean is_excluded(const ProtectedJob *job, uint32_t site)
     return FALSE;
 }
 
-static gboolean could_take(const OrcaFederation *federation, const ProtectedJob *job, OrcaAsk role,
-                           uint32_t site)
+static gboolean is_eligible(const OrcaFederation *federation, const ProtectedJob *job, OrcaAsk role,
+                            uint32_t site)
 {
-    if (site == federation->site || is_excluded(job, site))
+    const char *const *named = (const char *const *)federation->inventory->backups;
+
+    if (site == federation->site || (role != ORCA_ASK_OFFLOAD && named != NULL &&
+                                     !g_strv_contains(named, site_name(federation, site))))
         return FALSE;
     if (job->data != NULL)
         return predict(federation, ORCA_ASK_STORE, federation->site, site, NULL).allowed &&
@@ -68,6 +71,34 @@ static gboolean could_take(const OrcaFederation *federation, const ProtectedJob 
             return FALSE;
     }
     return TRUE;
+}
+
+static gboolean could_take(const OrcaFederation *federation, const ProtectedJob *job, OrcaAsk role,
+                           uint32_t site)
+{
+    return !is_excluded(job, site) && is_eligible(federation, job, role, site);
+}
+
+uint32_t selection_next_candidate(const OrcaFederation *federation, const ProtectedJob *job,
+                                  uint32_t after)
+{
+    for (uint32_t step = 1; step <= federation->site_count; step++) {
+        uint32_t site = (after + step) % federation->site_count;
+
+        if (site != job->backup_site && is_eligible(federation, job, ORCA_ASK_BACKUP, site))
+            return site;
+    }
+    return ORCA_NO_INDEX;
+}
+
+gboolean selection_has_alternative(const OrcaFederation *federation, const ProtectedJob *job,
+                                   OrcaAsk role)
+{
+    for (uint32_t site = 0; site < federation->site_count; site++) {
+        if (site != job->backup_site && could_take(federation, job, role, site))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 /* The cheapest; a site that a policy names is asked whatever the CIPs seem to say. */
@@ -82,8 +113,8 @@ uint32_t selection_offload_site(const OrcaFederation *federation, const Protecte
         if (!could_take(federation, job, ORCA_ASK_OFFLOAD, site))
             continue;
 
-        double price =
-            predict(federation, ORCA_ASK_OFFLOAD, federation->site, site, NULL).price_per_core_h;
+        OrcaDecision terms = predict(federation, ORCA_ASK_OFFLOAD, federation->site, site, NULL);
+        double price = terms.price_per_core_h * terms.exchange_rate;
         if (price < best_price) {
             best = site;
             best_price = price;
@@ -101,13 +132,13 @@ static gboolean wants_backup_site(const ProtectedJob *job)
 {
     if (job->data != NULL)
         return job->copy.number > 0;
-    return job->graph->backup != ORCA_BACKUP_NONE && !is_away(job) &&
+    return job->graph->backup != ORCA_BACKUP_NONE && job->state != JOB_FAILING &&
+           job->state != JOB_SITE_DOWN &&
            (job->backup_site == ORCA_NO_INDEX || job->role == ORCA_ASK_BACKUP);
 }
 
 static void add_need(const OrcaFederation *federation, const ProtectedJob *job, OrcaNode *needs)
 {
-    const char *const *named = (const char *const *)federation->inventory->backups;
     OrcaNode *need = message_add(needs, "need", "name", job->name, "keeper",
                                  site_name(federation, job->backup_site), NULL);
     double bytes = job->data != NULL ? job->data->bytes : 0;
@@ -116,11 +147,10 @@ static void add_need(const OrcaFederation *federation, const ProtectedJob *job, 
         bytes += job->graph->vertices[i].state_bytes;
     message_put_number(need, "cores", job->cores);
     message_put_number(need, "bytes", bytes);
-    message_put_number(need, "priority", job->graph != NULL ? job->graph->priority : 0);
+    message_put_number(need, "priority", job->settings.priority);
     for (uint32_t site = 0; job->backup_site == ORCA_NO_INDEX && site < federation->site_count;
          site++) {
-        if ((named == NULL || g_strv_contains(named, site_name(federation, site))) &&
-            could_take(federation, job, role_for(job), site))
+        if (could_take(federation, job, role_for(job), site))
             message_add(need, "candidate", "name", site_name(federation, site), NULL);
     }
 }
@@ -167,8 +197,7 @@ static void on_assignments(OrcaFederation *federation, const Envelope *message)
 
         if (message->from == federation->selection->scheduler && job != NULL &&
             wants_backup_site(job) && job->backup_site == ORCA_NO_INDEX &&
-            backup_site != ORCA_NO_INDEX && lease_end_is_acked(federation, job) &&
-            could_take(federation, job, role_for(job), backup_site))
+            backup_site != ORCA_NO_INDEX && could_take(federation, job, role_for(job), backup_site))
             lease_request(federation, job, backup_site, role_for(job));
     }
 }
@@ -243,8 +272,8 @@ static void add_candidate(const Choice *choice, uint32_t backup_site)
                                  backup_site,
                                  runs.cores,
                                  stores.allowed ? stores.bytes : INFINITY,
-                                 runs.price_per_core_h,
-                                 stores.price_per_gb};
+                                 runs.price_per_core_h * runs.exchange_rate,
+                                 stores.price_per_gb * stores.exchange_rate};
 
         deduct(choice, client, backup_site, &site.cores, &site.bytes);
         deduct(choice, client, backup_site, &offer.cores, &offer.bytes);

@@ -1,4 +1,6 @@
 /* Creates and frees the agreements, and has the helpers that their readers share. */
+#include <math.h>
+
 #include "base/quantity.h"
 #include "orca/federation/cip/internal.h"
 
@@ -98,6 +100,32 @@ static void clear_cip(void *data)
     g_array_unref(((Cip *)data)->terms);
 }
 
+static gboolean read_currencies(OrcaAgreements *agreements, const OrcaNode *scenario,
+                                GError **error)
+{
+    FOR_EACH_CHILD (node, scenario, "currency") {
+        const char *name = agreements_text(agreements, node, "name");
+        double *rate = agreements_keep(agreements, g_new0(double, 1));
+
+        if (!orca_require_name(node, "name", error) || !orca_require(node, "rate", error) ||
+            !orca_read_number(node, "rate", 1e-15, 1e15, rate, error))
+            return FALSE;
+        if (g_str_equal(name, "money") || g_str_equal(name, "barter"))
+            return orca_node_blame(node, "name", error, "'%s' has no rate; remove this <currency>",
+                                   name);
+        if (!g_hash_table_insert(agreements->exchange_rates, (char *)name, rate))
+            return orca_node_error(node, error, "'%s' has two rates; remove one", name);
+    }
+    return TRUE;
+}
+
+double orca_agreements_exchange_rate(const OrcaAgreements *agreements, const char *currency)
+{
+    const double *rate = g_hash_table_lookup(agreements->exchange_rates, currency);
+
+    return rate != NULL ? *rate : g_str_equal(currency, "money") ? 1 : NAN;
+}
+
 static gboolean read_children(OrcaAgreements *agreements, const OrcaNode *scenario, GError **error)
 {
     g_autoptr(GPtrArray) sites = agreements_children(scenario, "site");
@@ -125,11 +153,13 @@ OrcaAgreements *orca_agreements_new(const OrcaNode *scenario, GError **error)
     agreements->cips = g_array_new(FALSE, TRUE, sizeof(Cip));
     agreements->name_rules = g_array_new(FALSE, TRUE, sizeof(NameRule));
     agreements->label_rules = g_array_new(FALSE, TRUE, sizeof(LabelRule));
+    agreements->exchange_rates = g_hash_table_new(g_str_hash, g_str_equal);
     g_array_set_clear_func(agreements->sites, clear_site);
     g_array_set_clear_func(agreements->cips, clear_cip);
 
     if (!agreements_read_parties(agreements, scenario, error) ||
         !read_children(agreements, scenario, error) ||
+        !read_currencies(agreements, scenario, error) ||
         !agreements_read_cips(agreements, scenario, error))
         return NULL;
     return g_steal_pointer(&agreements);
@@ -147,6 +177,7 @@ void orca_agreements_free(OrcaAgreements *agreements)
     g_array_unref(agreements->cips);
     g_array_unref(agreements->name_rules);
     g_array_unref(agreements->label_rules);
+    g_hash_table_unref(agreements->exchange_rates);
     g_ptr_array_unref(agreements->blocks);
     g_free(agreements);
 }

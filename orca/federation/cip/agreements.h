@@ -183,6 +183,7 @@ typedef struct {
     const char *quota_term;
 
     const char *currency; /* never NULL; "barter" is paid back in kind, and is in no budget */
+    double exchange_rate; /* what one of those counts for where prices are compared or added */
     double price_per_gb;  /* sent; or stored, per hour */
     double price_per_core_h;
     double price_per_host_h;
@@ -190,7 +191,11 @@ typedef struct {
 
 OrcaDecision orca_agreements_decide(const OrcaAgreements *agreements, const OrcaQuestion *question);
 
-/* The same, and adds the steps of the reasoning to `reasons`, as texts to free with g_free(). */
+/* What one unit is worth in `money`; NaN if the scenario does not say. */
+double orca_agreements_exchange_rate(const OrcaAgreements *agreements, const char *currency);
+
+/* The same as orca_agreements_decide(), and adds the steps of the reasoning to `reasons`, as texts
+ * to free with g_free(). */
 OrcaDecision orca_agreements_explain(const OrcaAgreements *agreements, const OrcaQuestion *question,
                                      GPtrArray *reasons);
 

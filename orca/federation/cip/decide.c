@@ -34,6 +34,7 @@ OrcaDecision agreements_no_limits(void)
         .quota = INFINITY,
         .quota_organization = ORCA_NO_INDEX,
         .currency = "money",
+        .exchange_rate = 1,
     };
 }
 
@@ -225,6 +226,7 @@ static OrcaDecision by_terms(const Evaluation *evaluation)
     decision.allowed = TRUE;
     if (pricing != NULL) {
         decision.currency = pricing->grant.currency;
+        decision.exchange_rate = pricing->grant.exchange_rate;
         decision.price_per_gb = pricing->grant.price_per_gb;
         decision.price_per_core_h = pricing->grant.price_per_core_h;
         decision.price_per_host_h = pricing->grant.price_per_host_h;

@@ -135,9 +135,10 @@ struct OrcaAgreements {
     GArray *organizations; /* of Organization */
     GArray *links;         /* of LinkRule, the defaults first */
     GPtrArray *lattices;
-    GArray *cips;        /* of Cip, as written */
-    GArray *name_rules;  /* of NameRule */
-    GArray *label_rules; /* of LabelRule */
+    GArray *cips;               /* of Cip, as written */
+    GArray *name_rules;         /* of NameRule */
+    GArray *label_rules;        /* of LabelRule */
+    GHashTable *exchange_rates; /* a currency to a double */
 };
 
 /* ---- agreements.c ---- */

@@ -2,6 +2,8 @@
  *
  * A term counts if some question matches it and nothing stands in its way. The questions tried are
  * those least likely to match any other term: a name that nobody uses wherever it takes any. */
+#include <math.h>
+
 #include "base/format.h"
 #include "base/quantity.h"
 #include "orca/federation/cip/internal.h"
@@ -255,10 +257,12 @@ static void review_currency(Review *review, const Term **first)
         return;
     if (*first == NULL)
         *first = review->term;
-    else if (strcmp(grant->currency, (*first)->grant.currency) != 0)
+    else if (strcmp(grant->currency, (*first)->grant.currency) != 0 &&
+             isnan(orca_agreements_exchange_rate(review->agreements, grant->currency) +
+                   orca_agreements_exchange_rate(review->agreements, (*first)->grant.currency)))
         report(review, ORCA_FINDING_CONFLICT, *first,
-               "its prices are in %s and those of %s in %s, but budgets add them up; use one "
-               "currency, or barter",
+               "its prices are in %s and those of %s in %s, which cannot be added or compared; "
+               "give each a <currency> with its `rate`",
                grant->currency, (*first)->name, (*first)->grant.currency);
 }
 

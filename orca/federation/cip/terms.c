@@ -137,6 +137,8 @@ static gboolean read_grant(OrcaAgreements *agreements, const OrcaNode *node, Ter
         if (!orca_require_name(node, "currency", error))
             return FALSE;
         grant->currency = agreements_text(agreements, node, "currency");
+        if (!isnan(orca_agreements_exchange_rate(agreements, grant->currency)))
+            grant->exchange_rate = orca_agreements_exchange_rate(agreements, grant->currency);
     }
     return agreements_read_share(node, "quota", &grant->quota, error) &&
            orca_read_quantity(node, "bandwidth", quantity_parse_bandwidth, &grant->bytes_per_s,

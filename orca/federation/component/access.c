@@ -2,12 +2,41 @@
  * changes. */
 #include "orca/federation/component/component.h"
 
+DataCopy *access_find_copy(const OrcaFederation *federation, const char *name)
+{
+    FOR_EACH (DataCopy, copy, federation->data_copies) {
+        if (g_str_equal(copy->source.record.origin.name, name))
+            return copy;
+    }
+    return NULL;
+}
+
+/* The owner's CIPs bind a copy too. This site can neither charge its prices nor keep its limits. */
+static OrcaDecision decide_for_owner(const OrcaFederation *federation, OrcaQuestion question,
+                                     const DataCopy *copy)
+{
+    question.origin = copy->source.original;
+    question.owner = question.origin->site;
+    question.withdrawn = (const char *const *)copy->withdrawn;
+
+    OrcaDecision decision = orca_agreements_decide(federation->agreements, &question);
+    decision.allowed &= decision.price_per_gb == 0 &&
+                        decision.quota_organization == ORCA_NO_INDEX &&
+                        !isfinite(decision.bytes_per_s);
+    return decision;
+}
+
 OrcaDecision access_check(const OrcaFederation *federation, OrcaQuestion question)
 {
     question.owner = federation->site;
     question.now_ns = federation->now_ns;
     question.withdrawn = (const char *const *)federation->withdrawn->pdata;
-    return orca_agreements_decide(federation->agreements, &question);
+
+    const DataCopy *copy =
+        question.origin != NULL ? access_find_copy(federation, question.origin->name) : NULL;
+    OrcaDecision owners = copy != NULL ? decide_for_owner(federation, question, copy)
+                                       : (OrcaDecision){.allowed = TRUE};
+    return owners.allowed ? orca_agreements_decide(federation->agreements, &question) : owners;
 }
 
 void access_log(OrcaFederation *federation, const char *requester, const char *request,

@@ -12,6 +12,9 @@
 #include "orca/federation/inventory/inventory.h"
 #include "orca/federation/message/message.h"
 
+/* A partner may fall short for this share of a lease before anything is done about it. */
+#define SHORTFALL_PATIENCE 0.5
+
 /* A lease is renewed this many times in its length. */
 #define RENEWALS_PER_LEASE 3
 
@@ -22,6 +25,13 @@ typedef enum {
     SERVICE_SITE,
     SERVICE_COUNT,
 } Service;
+
+/* Another site's stored data that this site has been asked to keep, as a source of its own. */
+typedef struct {
+    OrcaSource source; /* named DATA@OWNER */
+    char **withdrawn;  /* CIPs and terms that its owner has put aside */
+    gboolean offered;  /* its owner is silent, or cannot serve it */
+} DataCopy;
 
 /* A message that has arrived. `from` is authenticated. */
 typedef struct {
@@ -57,6 +67,7 @@ struct OrcaFederation {
 
     int64_t now_ns;
     int64_t wake_ns;
+    int64_t resumed_ns; /* when the site, or its controller, last came back */
     gboolean started;
     gboolean unsettled;      /* some component has changed what another acts on */
     uint64_t terms_version;  /* moves when anything that it offers or allows may have changed */
@@ -87,6 +98,8 @@ struct OrcaFederation {
     struct ProtectedJobs *protected_jobs;
     struct Selection *selection;
     struct HostedJobs *hosted_jobs;
+    GPtrArray *data_copies; /* of DataCopy; none is ever removed */
+    GHashTable *votes;      /* that it has cast as a witness */
 };
 
 extern const Component messaging_component;
@@ -94,6 +107,11 @@ extern const Component messaging_component;
 static inline const char *site_name(const OrcaFederation *federation, uint32_t site)
 {
     return site != ORCA_NO_INDEX ? orca_agreements_site(federation->agreements, site)->name : NULL;
+}
+
+static inline const OrcaPlatform *site_platform(const OrcaFederation *federation)
+{
+    return &g_array_index(federation->setup->sites, OrcaSiteSpec, federation->site).platform;
 }
 
 /* ORCA_NO_INDEX if the attribute names none. */
@@ -148,7 +166,7 @@ void federation_answer(OrcaFederation *federation, uint32_t orchestrator, uint32
                        OrcaOutcome outcome, const char *text);
 void federation_record(OrcaFederation *federation, OrcaRecord record);
 void federation_record_presence(OrcaFederation *federation, const char *job, uint32_t owner,
-                                gboolean present);
+                                gboolean present, gboolean one_writer);
 void federation_warn(OrcaFederation *federation, const char *name, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 void federation_figure(OrcaFederation *federation, const char *name, double value);
@@ -165,6 +183,7 @@ OrcaDecision access_check_and_log(OrcaFederation *federation, OrcaQuestion quest
 /* Logs a decision, unless it is the same as the last on that request. */
 void access_log(OrcaFederation *federation, const char *requester, const char *request,
                 const char *subject, gboolean allowed, const char *term);
+DataCopy *access_find_copy(const OrcaFederation *federation, const char *name);
 void access_follow_clock(OrcaFederation *federation);
 void access_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request);
 gboolean access_has_installed(const OrcaFederation *federation, const OrcaOperatorKind *kind);
@@ -195,6 +214,9 @@ typedef struct Messaging {
 void messaging_send(OrcaFederation *federation, uint32_t to, OrcaNode *node);
 void messaging_send_bulk(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *payload,
                          double bytes);
+
+/* A payload that is no copy, and so does not wait behind tuples. */
+void messaging_send_with(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *payload);
 
 /* Whether a copy of that name is still on the link to `to`, or its reply may yet come. */
 gboolean messaging_is_copying(OrcaFederation *federation, uint32_t to, const char *name);

@@ -4,6 +4,8 @@
 /* What a busy site may add to the time on the links. */
 #define PROCESSING_NS NS_PER_S
 
+#define NOT_A_COPY (-1.0) /* as a weight */
+
 /* The only messages that a representative passes on. */
 static const char *const delegated[] = {"query", "answer", NULL};
 
@@ -98,8 +100,8 @@ static void transmit(OrcaFederation *federation, uint32_t to, OrcaNode *node, GB
         return;
     }
 
-    gboolean bulk = payload != NULL || weight > 0;
-    uint64_t bytes = MAX(g_bytes_get_size(packed), (uint64_t)MIN(weight, 1e18));
+    gboolean bulk = weight != NOT_A_COPY && (payload != NULL || weight > 0);
+    uint64_t bytes = MAX(g_bytes_get_size(packed), (uint64_t)CLAMP(weight, 0, 1e18));
     const char *name = federation_keep(federation, g_strdup(message_text(node, "name")), g_free);
     if (bulk)
         copies_of(federation, to, name)->on_link++;
@@ -117,6 +119,11 @@ void messaging_send_bulk(OrcaFederation *federation, uint32_t to, OrcaNode *node
 {
     transmit(federation, to, node, payload, bytes);
     orca_node_free(node);
+}
+
+void messaging_send_with(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *payload)
+{
+    messaging_send_bulk(federation, to, node, payload, NOT_A_COPY);
 }
 
 void messaging_send(OrcaFederation *federation, uint32_t to, OrcaNode *node)
@@ -281,8 +288,11 @@ static void reconcile(OrcaFederation *federation)
     Messaging *messaging = federation->messaging;
 
     FOR_EACH (Unacked, unacked, messaging->unacked) {
-        int64_t waited_ns =
-            MIN(federation->now_ns - unacked->first_ns, federation->inventory->refresh_ns);
+        /* Until a dismissal arrives, a second copy of a job may be running. */
+        int64_t longest_ns = orca_node_is(unacked->node, "dismiss")
+                                 ? federation->inventory->lease_ns / RENEWALS_PER_LEASE
+                                 : federation->inventory->refresh_ns;
+        int64_t waited_ns = MIN(federation->now_ns - unacked->first_ns, longest_ns);
 
         if (timer_repeat(federation, &unacked->resend_ns,
                          MAX(waited_ns, messaging_timeout_ns(federation, unacked->to))))

@@ -63,11 +63,12 @@ void federation_figure(OrcaFederation *federation, const char *name, double valu
 }
 
 void federation_record_presence(OrcaFederation *federation, const char *job, uint32_t owner,
-                                gboolean present)
+                                gboolean present, gboolean one_writer)
 {
     federation_record(federation,
                       (OrcaRecord){ORCA_RECORD_PRESENCE, .name = present ? "present" : "absent",
-                                   .subject = job, .peer = site_name(federation, owner)});
+                                   .subject = job, .peer = site_name(federation, owner),
+                                   .detail = one_writer ? "one writer" : NULL});
 }
 
 void federation_notify(OrcaFederation *federation, const char *what, const char *subject,

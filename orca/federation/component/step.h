@@ -38,7 +38,8 @@ typedef enum {
     /* site, text, bytes: a `bulk` message has left or, before ORCA_FEDERATION_FINISH, so much of
      * it has */
     ORCA_FEDERATION_SENT,
-    /* text ("planner", "sources", "store", or "site" for all of it), up: by a fault */
+    /* text ("planner", "sources", "store", or "site" for all of it), up: by a fault. Also
+     * "controller", up: it was held up, and is told so before the site takes any input. */
     ORCA_FEDERATION_SERVICE,
     /* The run ends: it records what is left, and its lines of the summary. No command follows. */
     ORCA_FEDERATION_FINISH,

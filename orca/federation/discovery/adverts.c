@@ -129,16 +129,32 @@ static gboolean may_see_processor(OrcaFederation *federation, const OrcaProcesso
     return FALSE;
 }
 
+/* Its own, and then its copies. */
+static const OrcaSource *source_at(const OrcaFederation *federation, guint index)
+{
+    const GArray *own = federation->inventory->sources;
+
+    return index < own->len
+               ? &g_array_index(own, OrcaSource, index)
+               : &((const DataCopy *)federation->data_copies->pdata[index - own->len])->source;
+}
+
+static gboolean is_offered(const OrcaFederation *federation, const OrcaSource *source)
+{
+    return source_is_available(federation, source) &&
+           (source->original == NULL ||
+            access_find_copy(federation, source->record.origin.name)->offered);
+}
+
 guint adverts_list(OrcaFederation *federation, const OrcaNode *query, const GArray *readers,
                    gboolean logs, OrcaNode *into)
 {
     const OrcaInventory *inventory = federation->inventory;
-    guint source_count = inventory->sources->len;
+    guint source_count = inventory->sources->len + federation->data_copies->len;
     guint hidden = 0;
 
     for (guint i = 0; i < source_count + inventory->processors->len; i++) {
-        const OrcaSource *source =
-            i < source_count ? &g_array_index(inventory->sources, OrcaSource, i) : NULL;
+        const OrcaSource *source = i < source_count ? source_at(federation, i) : NULL;
         const OrcaProcessor *processor =
             source != NULL
                 ? NULL
@@ -147,7 +163,7 @@ guint adverts_list(OrcaFederation *federation, const OrcaNode *query, const GArr
             source != NULL ? write_source(&source->record) : write_processor(processor);
         gboolean seen = TRUE;
 
-        if ((source != NULL && !source_is_available(federation, source)) ||
+        if ((source != NULL && !is_offered(federation, source)) ||
             (query != NULL && !advert_matches(advert, query)))
             continue;
         for (guint r = 0; seen && r < readers->len; r++) {

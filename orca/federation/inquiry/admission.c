@@ -107,7 +107,7 @@ static gboolean apply_limits(Review *review, const OrcaDecision *decision, const
 static gboolean check_source(Review *review, const OrcaNode *step, Output *output)
 {
     const char *name = message_text(step, "name");
-    const OrcaSource *source = orca_inventory_source(review->federation->inventory, name);
+    const OrcaSource *source = find_source(review->federation, name);
 
     if (source == NULL || step->children->len > 0 ||
         !source_is_available(review->federation, source))

@@ -13,6 +13,7 @@ typedef struct {
     double price_per_h;
     double share; /* of that, which this user now pays */
     double owed;
+    int64_t unrun_ns; /* of its local job, as last accrued */
 } JobUse;
 
 typedef struct {
@@ -28,6 +29,8 @@ typedef struct {
 typedef struct {
     const OrcaSource *data;
     const ManagedJob *relay;
+    const OrcaNode *step;     /* it says where an earlier plan stopped */
+    const ManagedJob *reader; /* or NULL, until then */
 } StoredRead;
 
 /* The bridge by which a fragment's output leaves. It is kept until it has been billed. */
@@ -66,7 +69,9 @@ typedef struct {
 
     Outlet *outlet;
     const char *state; /* as last reported */
-    gboolean renewed;  /* since then */
+    gboolean falls_short;
+    int64_t waiting_since_ns; /* for a stream or a quota; else NEVER_NS */
+    gboolean renewed;         /* since then */
     int64_t accrued_ns;
 } Fragment;
 
@@ -123,9 +128,11 @@ gboolean job_builder_start_reads(OrcaFederation *federation, Fragment *fragment,
 
 #define OUTPUT_OPERATOR "~out"
 
-/* metering.c: outlets, and what fragments owe. */
+/* metering.c: outlets, which are connected once their job has been placed, and what fragments owe.
+ */
 Outlet *metering_open_outlet(OrcaFederation *federation, const Fragment *fragment,
                              OrcaBridge bridge);
+void metering_connect_outlet(OrcaFederation *federation, Outlet *outlet, uint32_t job);
 void metering_close_outlet(OrcaFederation *federation, Outlet *outlet);
 void metering_on_traffic(OrcaFederation *federation, const OrcaFederationInput *input);
 void metering_accrue(OrcaFederation *federation, Fragment *fragment);

@@ -92,6 +92,7 @@ static Fragment *add_fragment(OrcaFederation *federation, const Envelope *messag
         .uses = g_array_new(FALSE, FALSE, sizeof(JobUse)),
         .inlets = g_array_new(FALSE, FALSE, sizeof(Inlet)),
         .stored_reads = g_array_new(FALSE, FALSE, sizeof(StoredRead)),
+        .waiting_since_ns = NEVER_NS,
         .accrued_ns = federation->now_ns,
     };
     g_array_set_clear_func(fragment->inlets, clear_inlet);
@@ -162,26 +163,48 @@ static OrcaNode *message_about(const Fragment *fragment, const char *element)
                        message_text(fragment->subplan, "part"), NULL);
 }
 
-static void report(OrcaFederation *federation, Fragment *fragment, const char *state,
-                   const Refusal *refusal)
+/* How far each read of stored data has come, so that another plan can go on from there. */
+static void add_reads(const OrcaFederation *federation, const Fragment *fragment, OrcaNode *status)
 {
-    if (!fragment->renewed && g_strcmp0(state, fragment->state) == 0)
+    FOR_EACH_VALUE (const StoredRead, read, fragment->stored_reads) {
+        const LocalJob *local =
+            read->reader != NULL ? managed_job_local(federation, read->reader) : NULL;
+
+        if (local == NULL)
+            continue;
+
+        OrcaNode *line = message_add(status, "read", "name", read->data->record.origin.name,
+                                     "origin", read->reader->name, NULL);
+        message_put_number(line, "tuples", local->tuples_read);
+    }
+}
+
+/* `cause` is that of a refusal or of a shortfall. */
+static void report(OrcaFederation *federation, Fragment *fragment, const char *state,
+                   const Refusal *cause)
+{
+    if (!fragment->renewed && g_strcmp0(state, fragment->state) == 0 &&
+        (cause->text != NULL) == fragment->falls_short)
         return;
 
     OrcaNode *status = message_about(fragment, "status");
     orca_node_set(status, "state", state);
-    orca_node_set(status, "subject", refusal->subject);
-    orca_node_set(status, "reason", refusal->text);
+    orca_node_set(status, "subject", cause->subject);
+    orca_node_set(status, "reason", cause->text);
+    add_reads(federation, fragment, status);
     messaging_send(federation, fragment->home, status);
     fragment->state = state;
+    fragment->falls_short = cause->text != NULL;
     fragment->renewed = FALSE;
 }
 
 static OrcaBridge end_at(const OrcaFederation *federation, const ManagedJob *managed,
                          const char *vertex)
 {
+    const LocalJob *local = managed_job_local(federation, managed);
+
     return (OrcaBridge){federation->site, federation->site,
-                        .job = managed_job_local(federation, managed)->number,
+                        .job = local != NULL ? local->number : ORCA_NO_INDEX,
                         .vertex = orca_graph_find(managed->graph, vertex)};
 }
 
@@ -221,11 +244,14 @@ static void reconcile_outlet(OrcaFederation *federation, Fragment *fragment)
     OrcaBridge bridge = end_at(federation, managed, OUTPUT_OPERATOR);
     const OrcaVertex *output = &managed->graph->vertices[bridge.vertex];
 
+    if (fragment->outlet != NULL)
+        metering_connect_outlet(federation, fragment->outlet, bridge.job);
     if (fragment->outlet != NULL && !fragment->renewed)
         return;
     bridge.to_site = g_array_index(fragment->route, uint32_t, 0);
     if (fragment->outlet == NULL)
         fragment->outlet = metering_open_outlet(federation, fragment, bridge);
+    metering_connect_outlet(federation, fragment->outlet, bridge.job);
     record_end(federation, ORCA_RECORD_OUTLET, managed, fragment->outlet->bridge);
 
     g_autofree char *fields = orca_schema_format(&output->outputs[0]);
@@ -243,27 +269,42 @@ static void reconcile_outlet(OrcaFederation *federation, Fragment *fragment)
                    message_put_number(offer, "bytes", fragment->bytes_per_s));
 }
 
-/* Returns its state, or NULL with a refusal. */
+/* Returns its state, or NULL with a refusal. One that is "ready" waits only for the word to start
+ * its sources. With a state, `refusal` may say how it falls short. */
 static const char *reconcile_jobs(OrcaFederation *federation, Fragment *fragment, Refusal *refusal)
 {
-    const char *state = "running";
+    gboolean deferred = FALSE;
+    gboolean starting = FALSE;
+    gboolean suspended = FALSE;
 
     FOR_EACH_VALUE (const JobUse, use, fragment->uses) {
         const ManagedJob *managed = use->managed;
-        const LocalJob *local = managed_job_local(federation, managed);
 
         if (managed->refusal != NULL) {
             *refusal = (Refusal){g_strdup(managed->graph->application),
                                  g_strdup_printf("it has no place for '%s'", managed->name)};
             return NULL;
         }
-        if (local == NULL)
-            return "waiting";
-        if (local->suspended)
-            state = "suspended";
-        else if (!local_job_is_running(local) && *state == 'r')
-            state = "starting";
+        if (managed->action != 0)
+            return fragment->state != NULL && fragment->outlet != NULL ? fragment->state
+                                                                       : "waiting";
     }
+    FOR_EACH_VALUE (const JobUse, use, fragment->uses) {
+        const LocalJob *local = managed_job_local(federation, use->managed);
+        const char *shortfall = local_job_shortfall(federation, local);
+
+        deferred |= local == NULL;
+        starting |= local != NULL && !local->running;
+        suspended |= local != NULL && local->suspended;
+        if (shortfall != NULL && !local->suspended && refusal->text == NULL)
+            *refusal = (Refusal){g_strdup(use->managed->graph->application),
+                                 g_strdup_printf("'%s': %s", use->managed->name, shortfall)};
+    }
+
+    const char *state = suspended  ? "suspended"
+                        : starting ? "starting"
+                        : deferred ? "ready"
+                                   : "running";
     FOR_EACH_VALUE (Inlet, inlet, fragment->inlets)
         reconcile_inlet(federation, fragment, inlet);
     if (fragment->route->len > 0)
@@ -283,6 +324,13 @@ static const char *reconcile_fragment(OrcaFederation *federation, Fragment *frag
 
     if (admission == ADMISSION_PENDING && fragment->outlet != NULL)
         metering_close_outlet(federation, g_steal_pointer(&fragment->outlet));
+    fragment->waiting_since_ns = admission == ADMISSION_PENDING
+                                     ? MIN(fragment->waiting_since_ns, federation->now_ns)
+                                     : NEVER_NS;
+    if (admission == ADMISSION_PENDING && fragment->route->len > 0 &&
+        timer_expired(federation, fragment->waiting_since_ns + federation->inventory->lease_ns))
+        *refusal = (Refusal){g_strdup(message_text(fragment_top(fragment), "name")),
+                             g_strdup("a stream that it needs does not reach it")};
     if (admission == ADMISSION_PENDING)
         return "waiting";
 

@@ -1,14 +1,10 @@
-/* Drives this site's inquiries: searches, plans, sends out subplans, monitors, and plans again. */
+/* Drives this site's inquiries: searches, plans, and plans again. */
 #include "orca/federation/discovery/discovery.h"
 #include "orca/federation/inquiry/inquiry.h"
 
 /* A plan that runs is replaced only by one of higher quality or, where the model leaves the sites
  * free, by one with under this share of its score. */
 #define WORTH_A_CHANGE 0.8
-
-enum {
-    EXCLUSION_REFRESHES = 2
-};
 
 static void clear_exclusion(void *data)
 {
@@ -28,6 +24,8 @@ static void free_inquiry(void *data)
     g_array_unref(active->exclusions);
     g_array_unref(active->fragments);
     g_free(active->no_plan_reason);
+    g_hash_table_unref(active->positions);
+    g_free(active->setback);
     g_free(active->plan);
     g_free(active);
 }
@@ -41,8 +39,10 @@ static ActiveInquiry *add_inquiry(OrcaFederation *federation, const OrcaInquiry 
     *active = (ActiveInquiry){.inquiry = inquiry,
                               .plan_ns = inquiry->at_ns,
                               .searching_since_ns = NEVER_NS,
+                              .drained_ns = NEVER_NS,
                               .exclusions = g_array_new(FALSE, FALSE, sizeof(Exclusion)),
                               .fragments = g_array_new(FALSE, FALSE, sizeof(RemoteFragment))};
+    positions_open(active);
     g_array_set_clear_func(active->exclusions, clear_exclusion);
     g_array_set_clear_func(active->fragments, clear_fragment);
     while (at < all->len && ((const ActiveInquiry *)all->pdata[at])->inquiry->goal.priority >=
@@ -52,100 +52,16 @@ static ActiveInquiry *add_inquiry(OrcaFederation *federation, const OrcaInquiry 
     return active;
 }
 
-static void answer(OrcaFederation *federation, ActiveInquiry *active, OrcaOutcome outcome,
-                   const char *text)
+void inquiry_answer(OrcaFederation *federation, ActiveInquiry *active, OrcaOutcome outcome,
+                    const char *text)
 {
     federation_answer(federation, active->orchestrator, active->action, outcome, text);
     active->action = 0;
 }
 
-static void drop_plan(OrcaFederation *federation, ActiveInquiry *active)
-{
-    FOR_EACH_VALUE (const RemoteFragment, fragment, active->fragments)
-        messaging_send(federation, fragment->site,
-                       message_put_number(message_new("cancel", NULL), "ticket", active->plan_id));
-    g_array_set_size(active->fragments, 0);
-    g_clear_pointer(&active->plan, g_free);
-    active->plan_id = 0;
-    active->started = FALSE;
-    active->paused = FALSE;
-}
-
-static void replan_now(const OrcaFederation *federation, ActiveInquiry *active)
-{
-    active->plan_ns = federation->now_ns;
-    active->searching_since_ns = NEVER_NS;
-    active->bypass_cache = TRUE;
-}
-
-static void exclude(OrcaFederation *federation, ActiveInquiry *active, uint32_t site,
-                    const char *subject, int64_t for_ns)
-{
-    for (guint i = active->exclusions->len; i-- > 0;) {
-        if (g_array_index(active->exclusions, Exclusion, i).until_ns <= federation->now_ns)
-            g_array_remove_index(active->exclusions, i);
-    }
-    g_array_append_vals(active->exclusions,
-                        &(Exclusion){site, g_strdup(subject), federation->now_ns + for_ns}, 1);
-    drop_plan(federation, active);
-    replan_now(federation, active);
-}
-
-static void apply_status(OrcaFederation *federation, ActiveInquiry *active, RemoteFragment *remote,
-                         const OrcaNode *status)
-{
-    const char *state = message_text(status, "state");
-    const char *name = active->inquiry->name;
-    uint32_t site = remote->site;
-    gboolean suspended = g_str_equal(state, "suspended");
-
-    if (g_str_equal(state, "refused")) {
-        /* A result that cannot be placed is no source or processor to do without. */
-        gboolean whole =
-            g_str_equal(message_text(status, "subject"), name) && site == federation->site;
-
-        federation_notify(federation, "refused", name, site, "%s", message_text(status, "reason"));
-        exclude(federation, active, site, message_text(status, "subject"),
-                EXCLUSION_REFRESHES * federation->inventory->refresh_ns);
-        if (whole || *message_text(status, "subject") == '\0')
-            active->plan_ns += federation->inventory->lease_ns / RENEWALS_PER_LEASE;
-        return;
-    }
-    if (suspended && !remote->suspended) {
-        federation_notify(federation, "suspended", name, site,
-                          "more important work has taken its place");
-        replan_now(federation, active);
-    }
-    remote->heard_ns = federation->now_ns;
-    remote->placed = !g_str_equal(state, "waiting");
-    remote->running = g_str_equal(state, "running");
-    remote->suspended = suspended;
-}
-
-static void on_status(OrcaFederation *federation, const Envelope *message)
-{
-    FOR_EACH (ActiveInquiry, active, federation->inquiries->all) {
-        FOR_EACH_VALUE (RemoteFragment, remote, active->fragments) {
-            if (active->plan_id == message_count(message->node, "ticket") &&
-                remote->site == message->from &&
-                message_count(remote->subplan, "part") == message_count(message->node, "part"))
-                apply_status(federation, active, remote, message->node);
-        }
-    }
-}
-
-static gboolean is_suspended(const ActiveInquiry *active)
-{
-    FOR_EACH_VALUE (const RemoteFragment, fragment, active->fragments) {
-        if (fragment->suspended)
-            return TRUE;
-    }
-    return FALSE;
-}
-
 static void adopt(OrcaFederation *federation, ActiveInquiry *active, const Proposal *proposal)
 {
-    drop_plan(federation, active);
+    monitoring_drop_plan(federation, active);
     g_clear_pointer(&active->no_plan_reason, g_free);
     active->plan_id = ++federation->inquiries->plan_count;
     active->plan = g_strdup(proposal->text);
@@ -156,7 +72,9 @@ static void adopt(OrcaFederation *federation, ActiveInquiry *active, const Propo
         OrcaNode *subplan = orca_node_copy(proposed);
         RemoteFragment remote = {message_put_number(subplan, "ticket", active->plan_id),
                                  site_in(federation, subplan, "site"),
-                                 .heard_ns = federation->now_ns};
+                                 .heard_ns = federation->now_ns, .short_since_ns = NEVER_NS};
+
+        positions_write(federation, active, remote.site, subplan);
 
         g_array_append_val(active->fragments, remote);
     }
@@ -179,32 +97,50 @@ static void report_no_plan(OrcaFederation *federation, ActiveInquiry *active, co
     if (g_strcmp0(active->no_plan_reason, text) == 0)
         return;
     federation_notify(federation, "unplanned", active->inquiry->name, ORCA_NO_INDEX, "%s", text);
-    answer(federation, active, ORCA_OUTCOME_FAILED, text);
+    inquiry_answer(federation, active, ORCA_OUTCOME_FAILED, text);
     g_free(active->no_plan_reason);
     active->no_plan_reason = g_steal_pointer(&text);
 }
 
+static void warn_if_unmended(OrcaFederation *federation, ActiveInquiry *active)
+{
+    FOR_EACH_VALUE (const RemoteFragment, fragment, active->fragments) {
+        if (fragment->degraded && !active->warned)
+            federation_warn(federation, "degraded",
+                            "Inquiry %s falls short (%s), and there is no other plan.",
+                            active->inquiry->name, active->setback);
+        active->warned |= fragment->degraded;
+    }
+}
+
+/* A plan that falls short goes on until there is another. One that reads stored data is not
+ * interrupted for a better one. */
 static void consider(OrcaFederation *federation, ActiveInquiry *active, const Proposal *proposal)
 {
-    if (proposal->subplans == NULL) {
+    gboolean differs = proposal->subplans != NULL && g_strcmp0(proposal->text, active->plan) != 0;
+    gboolean is_better =
+        proposal->quality > active->quality || (active->inquiry->goal.model == ORCA_MODEL_PLAN &&
+                                                proposal->score < active->score * WORTH_A_CHANGE);
+
+    if (proposal->subplans == NULL)
         vo_scheduler_end_turn(federation, active->inquiry);
-        if (active->plan_id == 0)
-            report_no_plan(federation, active, proposal->text);
-    } else if (active->plan_id == 0 ||
-               (!g_str_equal(proposal->text, active->plan) &&
-                (is_suspended(active) || proposal->quality > active->quality ||
-                 (active->inquiry->goal.model == ORCA_MODEL_PLAN &&
-                  proposal->score < active->score * WORTH_A_CHANGE)))) {
+    if (differs && !inquiry_is_sound(active) && active->reads_data)
+        monitoring_end_plan(federation, active);
+    else if (differs && (!inquiry_is_sound(active) || (is_better && !active->reads_data)))
         adopt(federation, active, proposal);
-    }
+    else if (active->plan_id == 0)
+        report_no_plan(federation, active, proposal->text);
+    else
+        warn_if_unmended(federation, active);
 }
 
 static void replan(OrcaFederation *federation, ActiveInquiry *active)
 {
     g_autoptr(GPtrArray) types = g_ptr_array_new_with_free_func(g_free);
 
-    if (!timer_expired(federation, active->plan_ns) || federation->down[SERVICE_PLANNER] ||
-        federation->down[SERVICE_SOURCES] || federation->down[SERVICE_SITE] ||
+    if (active->drained_ns < NEVER_NS || !timer_expired(federation, active->plan_ns) ||
+        federation->down[SERVICE_PLANNER] || federation->down[SERVICE_SOURCES] ||
+        federation->down[SERVICE_SITE] ||
         (active->plan_id == 0 && !vo_scheduler_take_turn(federation, active->inquiry)))
         return;
     active->searching_since_ns = MIN(active->searching_since_ns, federation->now_ns);
@@ -223,47 +159,12 @@ static void replan(OrcaFederation *federation, ActiveInquiry *active)
     consider(federation, active, &proposal);
 }
 
-static void watch(OrcaFederation *federation, ActiveInquiry *active)
-{
-    int64_t lease_ns = federation->inventory->lease_ns;
-    gboolean placed = TRUE;
-    gboolean running = TRUE;
-
-    FOR_EACH_VALUE (const RemoteFragment, remote, active->fragments) {
-        placed &= remote->placed;
-        running &= remote->running;
-        if (timer_expired(federation, remote->heard_ns + lease_ns)) {
-            federation_notify(federation, "silent", active->inquiry->name, remote->site,
-                              "no word for a whole lease");
-            exclude(federation, active, remote->site, "", lease_ns);
-            federation->unsettled = TRUE;
-            return;
-        }
-    }
-    if (placed)
-        vo_scheduler_end_turn(federation, active->inquiry);
-    if (running && (!active->started || active->paused)) {
-        federation_notify(federation, "running", active->inquiry->name, ORCA_NO_INDEX, "%s",
-                          active->plan);
-        answer(federation, active, ORCA_OUTCOME_DONE, active->plan);
-        active->renew_ns = active->started ? active->renew_ns : federation->now_ns;
-        active->started = TRUE;
-    }
-    active->paused = !running && (active->paused || is_suspended(active));
-
-    if (!timer_repeat(federation, &active->renew_ns, lease_ns / RENEWALS_PER_LEASE))
-        return;
-    FOR_EACH_VALUE (const RemoteFragment, remote, active->fragments) {
-        orca_node_set(remote->subplan, "go", active->started ? "yes" : NULL);
-        messaging_send(federation, remote->site, orca_node_copy(remote->subplan));
-    }
-}
-
 static void withdraw(OrcaFederation *federation, ActiveInquiry *active)
 {
-    drop_plan(federation, active);
+    active->reads_data = FALSE;
+    monitoring_drop_plan(federation, active);
     vo_scheduler_end_turn(federation, active->inquiry);
-    answer(federation, active, ORCA_OUTCOME_FAILED, "the inquiry was withdrawn");
+    inquiry_answer(federation, active, ORCA_OUTCOME_FAILED, "the inquiry was withdrawn");
     federation_notify(federation, "withdrawn", active->inquiry->name, ORCA_NO_INDEX, "%s", "");
     g_ptr_array_remove(federation->inquiries->all, active);
 }
@@ -281,7 +182,7 @@ static void reconcile(OrcaFederation *federation)
         }
         replan(federation, active);
         if (active->plan_id != 0)
-            watch(federation, active);
+            monitoring_watch(federation, active);
         i++;
     }
 }
@@ -343,6 +244,17 @@ void inquiries_serve(OrcaFederation *federation, uint32_t orchestrator, const Or
     active->action = request->action;
 }
 
+static void warn_of_lost_plans(OrcaFederation *federation)
+{
+    FOR_EACH (const ActiveInquiry, active, federation->inquiries->all) {
+        if (active->has_run && active->plan_id == 0 && active->setback != NULL &&
+            !federation->down[SERVICE_SITE])
+            federation_warn(federation, "inquiry_unplanned",
+                            "Inquiry %s lost its plan (%s), and had no other at the end.",
+                            active->inquiry->name, active->setback);
+    }
+}
+
 static void open_inquiries(OrcaFederation *federation)
 {
     federation->inquiries = FEDERATION_NEW(federation, Inquiries);
@@ -351,6 +263,8 @@ static void open_inquiries(OrcaFederation *federation)
         add_inquiry(federation, federation->inventory->inquiries->pdata[i]);
 }
 
-static const MessageHandler handlers[] = {{"status", on_status}, {"answer", on_answer}, {0}};
+static const MessageHandler handlers[] = {
+    {"status", monitoring_on_status}, {"answer", on_answer}, {0}};
 
-const Component inquiries_component = {open_inquiries, reconcile, .handlers = handlers};
+const Component inquiries_component = {open_inquiries, reconcile, handlers,
+                                       .finish = warn_of_lost_plans};

@@ -3,20 +3,33 @@
 
 #include "orca/federation/inquiry/fragment.h"
 
-/* What a site has refused, and is not asked for again for a while. */
+/* What a site has refused or fallen short in, and is not asked for again for a while. */
 typedef struct {
     uint32_t site;
     char *subject; /* "" for anything */
     int64_t until_ns;
+    int64_t doubted_until_ns; /* a plan that works does not give way to it until then */
+    uint32_t doublings;       /* of that time: one more with each failure */
 } Exclusion;
+
+/* How far earlier plans have read some stored data. */
+typedef struct {
+    char *origin;    /* the job that read it first, whose name decides its keys and times */
+    double skip;     /* tuples, before the present plan */
+    double tuples;   /* by that plan, as last reported */
+    gboolean moving; /* that plan reads it */
+} ReadPosition;
 
 typedef struct {
     OrcaNode *subplan;
     uint32_t site;
     int64_t heard_ns;
     gboolean placed;
+    gboolean ready;
     gboolean running;
     gboolean suspended;
+    int64_t short_since_ns; /* NEVER_NS unless it falls short */
+    gboolean degraded;      /* for so long that another plan is wanted */
 } RemoteFragment;
 
 typedef struct {
@@ -37,6 +50,13 @@ typedef struct {
     double score;
     GArray *fragments;
     int64_t renew_ns;
+    GHashTable *positions; /* "data@site" to ReadPosition */
+    gboolean reads_data;   /* its plan has begun to read some */
+    int64_t drained_ns;    /* when a plan that has ended has been counted; else NEVER_NS */
+    char *setback;         /* the last refusal or shortfall, with its site; or NULL */
+    gboolean warned;       /* that it cannot be mended */
+    gboolean has_run;
+    gboolean released; /* its sources may start */
     gboolean started;
     gboolean paused; /* a fragment has been suspended since it last ran */
 } ActiveInquiry;
@@ -75,6 +95,26 @@ extern const Component inquiries_component, vo_scheduler_component;
 
 /* inquiries.c */
 void inquiries_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request);
+
+void inquiry_answer(OrcaFederation *federation, ActiveInquiry *active, OrcaOutcome outcome,
+                    const char *text);
+
+/* monitoring.c */
+
+void monitoring_watch(OrcaFederation *federation, ActiveInquiry *active);
+void monitoring_on_status(OrcaFederation *federation, const Envelope *message);
+void monitoring_drop_plan(OrcaFederation *federation, ActiveInquiry *active);
+void monitoring_end_plan(OrcaFederation *federation, ActiveInquiry *active); /* and plans again */
+gboolean inquiry_is_sound(const ActiveInquiry *active); /* it has a plan, and no part falls short */
+
+/* positions.c */
+
+void positions_open(ActiveInquiry *active);
+void positions_on_status(const OrcaFederation *federation, ActiveInquiry *active, uint32_t site,
+                         const OrcaNode *status);
+void positions_write(const OrcaFederation *federation, const ActiveInquiry *active, uint32_t site,
+                     OrcaNode *step);
+void positions_advance(OrcaFederation *federation, ActiveInquiry *active); /* as the plan ends */
 
 /* vo_scheduler.c: whether it is this inquiry's turn to be planned. Ask on every pass. */
 gboolean vo_scheduler_take_turn(OrcaFederation *federation, const OrcaInquiry *inquiry);

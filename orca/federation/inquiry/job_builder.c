@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "orca/federation/inquiry/fragment.h"
+#include "orca/model/checkpoint.h"
 #include "orca/model/fields.h"
 
 enum {
@@ -21,6 +22,8 @@ typedef struct {
     OrcaNode *application;
     GString *name;
     gboolean lent;
+    gboolean deferred;         /* it starts only when the whole plan is ready for its tuples */
+    const StoredRead *resumed; /* or NULL: the read that it is for */
     JobUse use;
     GArray *inlets;
     GError **error;
@@ -147,7 +150,7 @@ static const char *type_of(const OrcaFederation *federation, const OrcaNode *ste
     const char *name = message_text(step, "name");
 
     if (orca_node_is(step, "source"))
-        return orca_inventory_source(federation->inventory, name)->record.origin.type;
+        return find_source(federation, name)->record.origin.type;
     return orca_inventory_processor(federation->inventory, name)->processor.gives;
 }
 
@@ -224,17 +227,52 @@ static const char *add_processor(JobBuilder *builder, const OrcaNode *step, char
     return add_operator(builder, op, name, *pe);
 }
 
+/* A checkpoint at which the first `skip` tuples have been read, of a log whose next is about due.
+ */
+static GBytes *resume_read(const JobBuilder *builder, const StoredRead *read)
+{
+    const OrcaFederation *federation = builder->federation;
+    double skip = floor(message_amount(read->step, "skip"));
+    g_autoptr(OrcaGraph) graph =
+        skip == 0 ? NULL
+                  : orca_graph_build(federation->setup->catalog,
+                                     &(OrcaSubmission){.application = builder->application}, NULL);
+
+    if (graph == NULL || graph->vertices[0].feed == NULL)
+        return NULL;
+
+    const OrcaFeed *feed = graph->vertices[0].feed;
+    uint64_t position = (uint64_t)fmin(skip, (double)feed->count);
+    double age_ns = (double)position / fmax(read->data->record.rate_per_s, 1e-9) * NS_PER_S;
+    int64_t origin_ns = federation->now_ns - (int64_t)fmin(age_ns, (double)federation->now_ns);
+    g_autoptr(GArray) states = g_array_new(FALSE, FALSE, sizeof(OrcaReplicaState));
+    GByteArray *offsets = g_byte_array_new();
+
+    for (uint32_t i = 0; i < feed->partitions; i++)
+        orca_blob_add_offset(offsets, 0, i, feed->partitions,
+                             (position + feed->partitions - 1 - i) / feed->partitions);
+
+    g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(offsets);
+    g_array_append_vals(states, &(OrcaReplicaState){.parallelism = 1, .blob = blob}, 1);
+    return orca_checkpoint_seal(
+        &(OrcaCheckpoint){1, origin_ns, .origin_ns = origin_ns,
+                          .origin = (char *)message_text(read->step, "origin")},
+        graph, states);
+}
+
 static ManagedJob *submit(JobBuilder *builder)
 {
     Fragment *fragment = builder->fragment;
+    g_autoptr(GBytes) start =
+        builder->resumed != NULL ? resume_read(builder, builder->resumed) : NULL;
     OrcaSubmission submission = {.application = builder->application,
                                  .exclusive = builder->lent,
                                  .exclusive_size =
                                      MAX(message_count(fragment->subplan, "hosts"), 1)};
-    ManagedJob *managed =
-        managed_jobs_use(builder->federation,
-                         (OrcaRequest){.name = builder->name->str, .submit.submission = submission},
-                         fragment->priority, builder->error);
+    ManagedJob *managed = (builder->deferred ? managed_jobs_prepare : managed_jobs_use)(
+        builder->federation,
+        (OrcaRequest){.name = builder->name->str, .submit = {submission, .state = start}},
+        fragment->priority, builder->error);
 
     if (managed == NULL)
         return NULL;
@@ -268,12 +306,14 @@ static ManagedJob *submit_exported(JobBuilder *builder, const char *output, cons
     return submit(builder);
 }
 
-static ManagedJob *build_source(JobBuilder *builder, const OrcaSource *source)
+static ManagedJob *build_source(JobBuilder *builder, const OrcaNode *step)
 {
+    const OrcaSource *source = find_source(builder->federation, message_text(step, "name"));
     const char *name = source->record.origin.name;
 
     g_string_printf(builder->name, "%s.%s",
                     site_name(builder->federation, builder->federation->site), name);
+    builder->deferred = !source->record.origin.stored && builder->fragment->route->len > 0;
     if (!source->record.origin.stored)
         return submit_exported(builder,
                                add_operator(builder, orca_node_copy(source->feed), name, "feed"),
@@ -289,7 +329,8 @@ static ManagedJob *build_source(JobBuilder *builder, const OrcaSource *source)
     ManagedJob *relay =
         submit_exported(builder, add_operator(builder, import, "~in", "relay"), NULL, "relay");
     if (relay != NULL)
-        g_array_append_vals(builder->fragment->stored_reads, &(StoredRead){source, relay}, 1);
+        g_array_append_vals(builder->fragment->stored_reads,
+                            &(StoredRead){source, relay, .step = step}, 1);
     return relay;
 }
 
@@ -315,7 +356,7 @@ static ManagedJob *build_job(OrcaFederation *federation, Fragment *fragment, con
     g_autofree char *pe = NULL;
 
     if (orca_node_is(step, "source"))
-        return build_source(&builder, orca_inventory_source(federation->inventory, name));
+        return build_source(&builder, step);
     if (orca_node_is(step, "result"))
         return build_result(&builder, step);
 
@@ -339,15 +380,23 @@ gboolean job_builder_submit(OrcaFederation *federation, Fragment *fragment, GErr
 
 gboolean job_builder_start_reads(OrcaFederation *federation, Fragment *fragment, GError **error)
 {
-    for (; fragment->stored_reads->len > 0; g_array_remove_index(fragment->stored_reads, 0)) {
-        const StoredRead *read = &g_array_index(fragment->stored_reads, StoredRead, 0);
-        const char *name = read->data->record.origin.name;
-        g_auto(JobBuilder) builder = new_builder(federation, fragment, name, error);
+    FOR_EACH_VALUE (const JobUse, use, fragment->uses)
+        managed_job_start(federation, use->managed);
+    FOR_EACH_VALUE (StoredRead, read, fragment->stored_reads) {
+        const OrcaSource *data = read->data;
+        const char *name = data->record.origin.name;
 
+        if (read->reader != NULL)
+            continue;
+
+        g_auto(JobBuilder) builder = new_builder(federation, fragment, name, error);
+        const char *feed =
+            add_operator(&builder, orca_node_copy(data->feed),
+                         data->original != NULL ? data->original->name : name, "feed");
         g_string_printf(builder.name, "read-%s", read->relay->name);
-        if (submit_exported(&builder,
-                            add_operator(&builder, orca_node_copy(read->data->feed), name, "feed"),
-                            NULL, "feed") == NULL)
+        builder.resumed = read;
+        read->reader = submit_exported(&builder, feed, NULL, "feed");
+        if (read->reader == NULL)
             return FALSE;
 
         /* The job that gives the fragment's output stays last. */

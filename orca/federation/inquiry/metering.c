@@ -6,6 +6,7 @@ Outlet *metering_open_outlet(OrcaFederation *federation, const Fragment *fragmen
 {
     Outlet *outlet = g_new(Outlet, 1);
 
+    bridge.job = ORCA_NO_INDEX;
     bridge.number = ++federation->metering->bridge_count;
     bridge.grantee = fragment->home;
     bridge.bytes_per_s = fragment->max_bytes_per_s;
@@ -16,16 +17,25 @@ Outlet *metering_open_outlet(OrcaFederation *federation, const Fragment *fragmen
                        .price_per_gb = fragment->price_per_gb,
                        .closed_ns = NEVER_NS};
     g_ptr_array_add(federation->metering->outlets, outlet);
-    federation_command(federation, (OrcaFederationCommand){ORCA_FEDERATION_OPEN, .bridge = bridge});
     return outlet;
+}
+
+void metering_connect_outlet(OrcaFederation *federation, Outlet *outlet, uint32_t job)
+{
+    if (outlet->bridge.job != ORCA_NO_INDEX || job == ORCA_NO_INDEX)
+        return;
+    outlet->bridge.job = job;
+    federation_command(federation,
+                       (OrcaFederationCommand){ORCA_FEDERATION_OPEN, .bridge = outlet->bridge});
 }
 
 void metering_close_outlet(OrcaFederation *federation, Outlet *outlet)
 {
     ORCA_CHECK(outlet->closed_ns == NEVER_NS);
     outlet->closed_ns = federation->now_ns;
-    federation_command(federation,
-                       (OrcaFederationCommand){ORCA_FEDERATION_CLOSE, .bridge = outlet->bridge});
+    if (outlet->bridge.job != ORCA_NO_INDEX)
+        federation_command(
+            federation, (OrcaFederationCommand){ORCA_FEDERATION_CLOSE, .bridge = outlet->bridge});
 }
 
 void metering_on_traffic(OrcaFederation *federation, const OrcaFederationInput *input)
@@ -47,10 +57,13 @@ void metering_accrue(OrcaFederation *federation, Fragment *fragment)
 
     fragment->accrued_ns = federation->now_ns;
     FOR_EACH_VALUE (JobUse, use, fragment->uses) {
-        use->owed += use->share * use->price_per_h * hours;
-        use->share = local_job_is_running(managed_job_local(federation, use->managed))
-                         ? 1.0 / use->managed->priorities->len
-                         : 0;
+        const LocalJob *local = managed_job_local(federation, use->managed);
+        int64_t unrun_ns = local != NULL ? local->unrun_ns : 0;
+
+        use->owed +=
+            use->share * use->price_per_h * (hours - (double)(unrun_ns - use->unrun_ns) / NS_PER_H);
+        use->unrun_ns = unrun_ns;
+        use->share = local_job_is_running(local) ? 1.0 / use->managed->priorities->len : 0;
     }
 }
 
@@ -63,7 +76,7 @@ void metering_bill(OrcaFederation *federation, Fragment *fragment)
                         use->managed->graph->application, NULL);
 
         accounts_charge(federation, fragment->home, use->currency, use->owed, reason);
-        use->owed = 0;
+        use->owed = MIN(use->owed, 0);
     }
 }
 

@@ -6,8 +6,20 @@ static gboolean is_excluded(const OrcaFederation *federation, const ActiveInquir
                             uint32_t site, const char *name)
 {
     FOR_EACH_VALUE (const Exclusion, exclusion, active->exclusions) {
-        if (exclusion->site == site && exclusion->until_ns > federation->now_ns &&
+        int64_t until_ns =
+            inquiry_is_sound(active) ? exclusion->doubted_until_ns : exclusion->until_ns;
+
+        if (exclusion->site == site && until_ns > federation->now_ns &&
             (*exclusion->subject == '\0' || g_str_equal(exclusion->subject, name)))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean has_part_at(const ActiveInquiry *active, uint32_t site)
+{
+    FOR_EACH_VALUE (const RemoteFragment, fragment, active->fragments) {
+        if (fragment->site == site)
             return TRUE;
     }
     return FALSE;
@@ -57,8 +69,12 @@ Proposal proposal_make(OrcaFederation *federation, const ActiveInquiry *active,
         GArray *processors = g_array_new(FALSE, FALSE, sizeof(OrcaProcessor));
 
         g_ptr_array_add(processor_lists, processors);
+
+        /* A plan that works is not given up for a site that may have no host left. */
+        gboolean is_full = known->site != federation->site && capacity.free_cores == 0 &&
+                           inquiry_is_sound(active) && !has_part_at(active, known->site);
         FOR_EACH (OrcaNode, advert, known->adverts->children) {
-            if (!advert_matches(advert, query) ||
+            if (is_full || !advert_matches(advert, query) ||
                 is_excluded(federation, active, known->site, message_text(advert, "name")))
                 continue;
             if (orca_node_is(advert, "processor")) {

@@ -16,7 +16,8 @@ typedef struct {
     double bytes; /* these are of stored data */
     double value;
     int64_t half_life_ns;
-    gboolean copied; /* to backup sites */
+    gboolean copied;            /* to backup sites */
+    const OrcaOrigin *original; /* of a copy of another site's data; else NULL */
 } OrcaSource;
 
 typedef struct {

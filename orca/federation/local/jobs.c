@@ -3,6 +3,7 @@
 
 typedef struct {
     double cores;
+    uint32_t slots; /* 0 for no limit */
     gboolean up;
 } LocalHost;
 
@@ -13,6 +14,7 @@ static void free_job(void *data)
     for (uint32_t unit = 0; unit < local->graph->unit_count; unit++)
         g_array_unref(local->peers[unit]);
     g_free(local->peers);
+    g_free(local->progress);
     g_clear_pointer(&local->checkpoint, g_bytes_unref);
     orca_request_clear(&local->submitted);
     orca_graph_unref(local->graph);
@@ -28,7 +30,7 @@ double graph_load_cores(const OrcaGraph *graph)
     return cores;
 }
 
-static void add_job(LocalJobs *jobs, const OrcaCommand *command)
+static void add_job(OrcaFederation *federation, const OrcaCommand *command)
 {
     LocalJob *local = g_new(LocalJob, 1);
     OrcaGraph *graph = command->graph;
@@ -44,10 +46,12 @@ static void add_job(LocalJobs *jobs, const OrcaCommand *command)
         .priority = graph->priority,
         .cores = graph_load_cores(graph),
         .origin_ns = command->origin_ns,
+        .changed_ns = federation->now_ns,
+        .progress = g_new0(UnitProgress, graph->unit_count),
     };
     for (uint32_t unit = 0; unit < graph->unit_count; unit++)
         local->peers[unit] = g_array_new(FALSE, FALSE, sizeof(OrcaPeStatus));
-    g_ptr_array_add(jobs->all, local);
+    g_ptr_array_add(federation->local_jobs->all, local);
 }
 
 static LocalJob *job_numbered(const LocalJobs *jobs, uint32_t number)
@@ -73,27 +77,50 @@ static void learn_host(OrcaFederation *federation, const OrcaNotice *notice)
     const GArray *stated =
         g_array_index(federation->setup->sites, OrcaSiteSpec, federation->site).hosts;
     GArray *hosts = federation->local_jobs->hosts;
-    double speed = notice->host.number < stated->len
-                       ? g_array_index(stated, OrcaHostSpec, notice->host.number).speed
-                       : 1;
+    const OrcaHostSpec *spec = notice->host.number < stated->len
+                                   ? &g_array_index(stated, OrcaHostSpec, notice->host.number)
+                                   : &(OrcaHostSpec){.speed = 1};
 
     g_array_set_size(hosts, MAX(hosts->len, notice->host.number + 1));
     g_array_index(hosts, LocalHost, notice->host.number) =
-        (LocalHost){notice->host.cores * speed, notice->host.up};
+        (LocalHost){notice->host.cores * spec->speed, spec->slots, notice->host.up};
+    federation->local_jobs->room_version += notice->host.up ? 1 : 0;
+}
+
+static void learn_samples(OrcaFederation *federation, const OrcaNotice *notice)
+{
+    FOR_EACH_IN (const OrcaJobSamples, samples, notice->metrics.jobs, notice->metrics.count) {
+        FOR_EACH (LocalJob, local, federation->local_jobs->all) {
+            if (local->orchestrator == federation->orchestrator && local->handle == samples->job)
+                progress_on_samples(federation, local, samples);
+        }
+    }
 }
 
 static void on_notice(OrcaFederation *federation, uint32_t orchestrator, const OrcaNotice *notice)
 {
+    gboolean has_state =
+        notice->kind == ORCA_NOTICE_RESTORED ||
+        (notice->kind == ORCA_NOTICE_CHECKPOINT && notice->checkpoint.state != NULL);
+
     if (notice->kind == ORCA_NOTICE_HOST)
         learn_host(federation, notice);
+    if (notice->kind == ORCA_NOTICE_METRICS && orchestrator == federation->orchestrator)
+        learn_samples(federation, notice);
     FOR_EACH (LocalJob, local, federation->local_jobs->all) {
         if (local->orchestrator != orchestrator || local->handle != notice->job)
             continue;
+        progress_on_notice(federation, local, notice);
         if (notice->kind == ORCA_NOTICE_SUSPENSION)
             local->suspended = !notice->runs_again;
-        if (notice->kind == ORCA_NOTICE_CHECKPOINT && notice->checkpoint.state != NULL) {
+        if (notice->kind == ORCA_NOTICE_SETTINGS) {
+            local->interval_ns = notice->settings.interval_ns;
+            local->priority = notice->settings.priority;
+        }
+        if (has_state) {
             g_clear_pointer(&local->checkpoint, g_bytes_unref);
-            local->checkpoint = g_bytes_ref(notice->checkpoint.state);
+            if (notice->checkpoint.state != NULL)
+                local->checkpoint = g_bytes_ref(notice->checkpoint.state);
         }
     }
 }
@@ -105,28 +132,51 @@ void local_jobs_on_command(OrcaFederation *federation, const OrcaCommand *comman
     if (command->kind == ORCA_COMMAND_NOTIFY) {
         on_notice(federation, command->orchestrator, command->notice);
     } else if (command->kind == ORCA_COMMAND_ADD_JOB) {
-        add_job(federation->local_jobs, command);
+        add_job(federation, command);
     } else if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
         g_ptr_array_remove(federation->local_jobs->all, local);
+        federation->local_jobs->room_version += command->evicted ? 0 : 1;
     } else if (command->kind == ORCA_COMMAND_ROUTE && local != NULL) {
         g_array_set_size(local->peers[command->unit], 0);
         g_array_append_vals(local->peers[command->unit], command->peers, command->parallelism);
+        progress_on_route(federation, local);
     }
 }
 
 gboolean local_job_is_running(const LocalJob *local)
 {
-    for (uint32_t unit = 0; local != NULL && unit < local->graph->unit_count; unit++) {
-        const GArray *peers = local->peers[unit];
+    return local != NULL && local->running;
+}
 
-        FOR_EACH_VALUE (const OrcaPeStatus, peer, peers) {
-            if (peer->phase != ORCA_PHASE_RUNNING)
-                return FALSE;
-        }
-        if (peers->len == 0)
+uint32_t local_job_slots(const LocalJob *local)
+{
+    uint32_t slots = 0;
+
+    for (uint32_t unit = 0; unit < local->graph->unit_count; unit++)
+        slots = MAX(slots, local->peers[unit]->len);
+    return slots;
+}
+
+gboolean local_hosts_are_up(const OrcaFederation *federation)
+{
+    FOR_EACH_VALUE (const LocalHost, host, federation->local_jobs->hosts) {
+        if (!host->up)
             return FALSE;
     }
-    return local != NULL;
+    return TRUE;
+}
+
+int64_t local_jobs_free_slots(const OrcaFederation *federation, int32_t priority)
+{
+    int64_t slots = 0;
+
+    FOR_EACH_VALUE (const LocalHost, host, federation->local_jobs->hosts)
+        slots += !host->up ? 0 : host->slots != 0 ? host->slots : INT32_MAX;
+    FOR_EACH (const LocalJob, local, federation->local_jobs->all) {
+        if (!local->leaving && !local->suspended && local->priority >= priority)
+            slots -= local_job_slots(local);
+    }
+    return slots;
 }
 
 static gboolean runs_on(const LocalJob *local, uint32_t host)
@@ -165,6 +215,7 @@ OrcaCapacity local_jobs_capacity(const OrcaFederation *federation, int32_t prior
 static void open_local_jobs(OrcaFederation *federation)
 {
     federation->local_jobs = FEDERATION_NEW(federation, LocalJobs);
+    federation->local_jobs->room_version = 1;
     federation->local_jobs->all = federation_new_list(federation, free_job);
     federation->local_jobs->hosts = federation_own(
         federation, g_array_new(FALSE, TRUE, sizeof(LocalHost)), (GDestroyNotify)g_array_unref);

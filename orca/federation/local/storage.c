@@ -30,8 +30,9 @@ OrcaRetained storage_item(const OrcaFederation *federation, const OrcaSource *da
 
 gboolean storage_holds(const OrcaFederation *federation, const OrcaSource *data)
 {
-    return orca_retention_find(federation->storage->store, federation->site,
-                               data->record.origin.name) != NULL;
+    const OrcaOrigin *origin = data->original != NULL ? data->original : &data->record.origin;
+
+    return orca_retention_find(federation->storage->store, origin->site, origin->name) != NULL;
 }
 
 gboolean source_is_available(const OrcaFederation *federation, const OrcaSource *source)

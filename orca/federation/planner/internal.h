@@ -195,7 +195,7 @@ LentHosts planner_lent_hosts(const Candidate *candidate);
 
 static inline double in_money(const OrcaDecision *decision, double price)
 {
-    return strcmp(decision->currency, "barter") == 0 ? 0 : price;
+    return strcmp(decision->currency, "barter") == 0 ? 0 : price * decision->exchange_rate;
 }
 
 /* ---- search.c ---- */

@@ -20,7 +20,8 @@ uint32_t planner_borrow(LentHosts *lent_hosts, const Candidate *candidate)
     g_array_index(lent_hosts->loads, double, host) += candidate->cores;
     if (candidate->foreign) {
         lent_hosts->max_hosts = MIN(lent_hosts->max_hosts, floor(run->hosts));
-        lent_hosts->price_per_h = MAX(lent_hosts->price_per_h, run->price_per_host_h);
+        lent_hosts->price_per_h =
+            MAX(lent_hosts->price_per_h, run->price_per_host_h * run->exchange_rate);
         lent_hosts->money_per_h =
             MAX(lent_hosts->money_per_h, in_money(run, run->price_per_host_h));
     }

@@ -74,7 +74,7 @@ static void pay_owner(Candidate *candidate, double gb)
     for (uint32_t i = 0; candidate->unsent != NULL && i < candidate->unsent->count; i++) {
         const OrcaDecision *decision = &candidate->unsent->variants[i]->decisions[0];
 
-        price = MAX(price, decision->price_per_gb);
+        price = MAX(price, decision->price_per_gb * decision->exchange_rate);
         money = MAX(money, in_money(decision, decision->price_per_gb));
     }
     candidate->cost += gb * price;
@@ -283,7 +283,7 @@ static uint32_t pay_host(const Planner *planner, Candidate *candidate, Use *uses
         uses[count++] =
             (Use){USE_HOST, capacity->site, 0, candidate->cores, capacity->cores_per_host};
     if (foreign && !lent) {
-        candidate->cost += candidate->cores * run->price_per_core_h;
+        candidate->cost += candidate->cores * run->price_per_core_h * run->exchange_rate;
         candidate->money_per_h += candidate->cores * in_money(run, run->price_per_core_h);
     }
     return count;
