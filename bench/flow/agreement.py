@@ -30,13 +30,14 @@ MARGINS = {
     "checkpoint_mean_s": 0.1,
     "slo_violation_s": 2,
     "recovery_s": 2,
+    "alerts": 2,
     "*_s": 0.1,
     "federation_cost": 1e-6,
 }
 CHECKPOINT_MARGIN = 512  # bytes in each
 
 # The figures that a warning speaks of, if not of all.
-TIMING = ["latency_*", "slo_violation_s", "recovery_s", "checkpoint*", "tuples_pending"]
+TIMING = ["latency_*", "slo_violation_s", "alerts", "recovery_s", "checkpoint*", "tuples_pending"]
 SCOPES = {"flow_late_results": TIMING}
 
 

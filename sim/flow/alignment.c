@@ -98,6 +98,7 @@ void flow_alignment_end(FlowStage *stage)
         stage->entered += set_aside->tuples;
         FOR_EACH_VALUE (FlowQueue, queue, stage->head->queues)
             queue->level += set_aside->tuples * queue->share;
+        stage->head->unowned.level += set_aside->tuples * stage->head->unowned.share;
         count_as_queued(stage, set_aside);
     }
     g_ptr_array_set_size(stage->set_aside, 0);

@@ -33,7 +33,7 @@ typedef struct {
     uint32_t replica;
     uint32_t lane;
     uint32_t operators_due;
-    GByteArray *chunks; /* NULL once it is reported */
+    GByteArray *chunks; /* NULL once it is reported, and for a replica that is no member */
     double bytes;
     FlowHost *host; /* while it is on that host's link */
     double bytes_per_s;
@@ -79,7 +79,12 @@ void flow_checkpoint_begin(FlowJob *job, uint32_t number)
         checkpoint->first_parts[unit] = checkpoint->parts->len;
         for (uint32_t replica = 0; replica < job->units[unit].parallelism; replica++) {
             for (uint32_t lane = 0; lane < graph->units[unit].lane_count; lane++) {
-                Part part = {unit, replica, lane, .chunks = g_byte_array_new()};
+                Part part = {unit, replica, .lane = lane};
+
+                if (flow_is_member(&job->units[unit], replica)) {
+                    part.chunks = g_byte_array_new();
+                    checkpoint->parts_due++;
+                }
                 g_array_append_val(checkpoint->parts, part);
             }
         }
@@ -87,7 +92,6 @@ void flow_checkpoint_begin(FlowJob *job, uint32_t number)
     for (FlowVertex *vertex = job->vertices; vertex < job->vertices + graph->vertex_count; vertex++)
         for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++)
             part_of(vertex, replica)->operators_due++;
-    checkpoint->parts_due = checkpoint->parts->len;
     g_ptr_array_add(job->engine->checkpointing, job);
 }
 
@@ -124,7 +128,8 @@ gboolean flow_checkpoint_is_ahead(const FlowStage *stage, uint32_t edge)
     if (job->checkpoint == NULL || !job->checkpoint->ahead[edge])
         return FALSE;
     return job->checkpoint->barriers[job->graph->edges[edge].from].phase == BARRIER_PASSED ||
-           can_snapshot(flow_slot(stage->head->unit, stage->replica)->pe);
+           (stage->replica < stage->head->unit->parallelism &&
+            can_snapshot(flow_slot(stage->head->unit, stage->replica)->pe));
 }
 
 static void align(FlowJob *job)
@@ -178,24 +183,10 @@ void flow_checkpoint_end(FlowJob *job)
     g_free(checkpoint);
 }
 
-static void add_offsets(const FlowVertex *source, uint32_t replica, GByteArray *chunks)
-{
-    const FlowStage *stage = &source->stages[replica];
-    uint32_t partitions = source->spec->feed->partitions;
-    double arrived = flow_arrivals_total(&source->arrivals, source->job->engine->now_ns);
-    double read = MAX(0, arrived - stage->level / stage->log_share);
-
-    for (uint32_t i = 0; i < partitions; i++) {
-        if (orca_owner(i, partitions, source->stage_count) == replica)
-            orca_blob_add_offset(chunks, (uint32_t)(source - source->job->vertices), i, partitions,
-                                 (uint64_t)(llround(read) + partitions - 1 - i) / partitions);
-    }
-}
-
 /* Returns how long its replicas stand still. */
 static int64_t take_snapshots(FlowVertex *vertex, uint32_t index)
 {
-    uint32_t parallelism = vertex->unit->parallelism;
+    uint32_t members = 0;
     double pause_ns = 0;
     double keyed_bytes =
         vertex->window.period_ns > 0 ? flow_panes_keys(vertex) * flow_saved_bytes(vertex) : 0;
@@ -204,7 +195,10 @@ static int64_t take_snapshots(FlowVertex *vertex, uint32_t index)
             ? flow_saved_bytes(vertex)
             : 0;
 
-    for (uint32_t replica = 0; replica < parallelism; replica++) {
+    for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
+        if (!flow_is_member(vertex->unit, replica))
+            continue;
+
         const FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
         FlowTask *task = &pe->tasks[vertex->task];
         Part *part = part_of(vertex, replica);
@@ -213,14 +207,14 @@ static int64_t take_snapshots(FlowVertex *vertex, uint32_t index)
         if (task->model != NULL)
             flow_model_save(task->model, index, part->chunks);
         if (vertex->spec->feed != NULL)
-            add_offsets(vertex, replica, part->chunks);
-        if (vertex->window.panes != NULL && replica == 0)
+            flow_log_add_offsets(vertex, replica, part->chunks);
+        if (vertex->window.panes != NULL && members++ == 0)
             flow_panes_save(vertex, index, part->chunks);
 
         OrcaModelledBytes modelled = {
             (uint64_t)llround(keyed_bytes * task->share),
             (uint64_t)llround(row_bytes * (task->total.in - task->in_at_snapshot))};
-        uint64_t bytes = orca_snapshot_bytes(vertex->spec, parallelism,
+        uint64_t bytes = orca_snapshot_bytes(vertex->spec, vertex->unit->members,
                                              part->chunks->len - before + modelled.state);
 
         orca_blob_add_modelled(part->chunks, index, modelled);
@@ -304,7 +298,8 @@ static int64_t move_part(FlowJob *job, Part *part)
 static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
 {
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        if (!can_snapshot(flow_slot(vertex->unit, replica)->pe))
+        if (flow_is_member(vertex->unit, replica) &&
+            !can_snapshot(flow_slot(vertex->unit, replica)->pe))
             return MAX_GUESS_S;
     }
     if (vertex->window.is_closing)

@@ -49,6 +49,8 @@ void flow_credits_lose(FlowStage *stage, double tuples)
 /* Each edge has an equal part. Of several on one link, the busiest is the first to be full. */
 void flow_credits_find_windows(FlowStage *stage)
 {
+    double senders = stage->replica != ORCA_NO_INDEX ? MAX(stage->head->unit->members, 1) : 1;
+
     FOR_EACH (FlowLink, link, stage->links) {
         double busiest = 0;
 
@@ -60,7 +62,7 @@ void flow_credits_find_windows(FlowStage *stage)
             if (outlet->link == link)
                 busiest = MAX(busiest, part->visits * part->vertex->selectivity[outlet->port]);
         }
-        link->credits.window = link->to->room / link->to->edge_count / stage->head->stage_count *
+        link->credits.window = link->to->room / link->to->edge_count / senders *
                                (busiest > 0 ? link->use.amount / busiest : 1);
     }
 }

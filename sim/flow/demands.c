@@ -219,7 +219,7 @@ static void find_worker_demand(const FlowStage *stage, FlowWorker *worker)
     double factor =
         host->slowdown / host->speed *
         costs_cold_factor(job->site->platform, job->engine->now_ns - worker->pe->started_ns);
-    double others = stage->head->unit->parallelism - 1;
+    double others = MAX(stage->head->unit->members, 1) - 1;
 
     worker->serve_s = 0;
     FOR_EACH_VALUE (FlowPart, part, stage->parts) {
@@ -288,9 +288,10 @@ void flow_find_demands(FlowRegion *region)
         stage->capacity = 0;
         FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
             find_worker_demand(stage, worker);
-            worker->capacity = cut_off || worker->pe->hung || worker->pe->snapshots > 0
-                                   ? 0
-                                   : 1 / MAX(MAX(worker->serve_s, trip_s), 1 / FLOW_TOP_RATE_PER_S);
+            worker->capacity =
+                cut_off || worker->pe->hung || worker->pe->paused || worker->pe->snapshots > 0
+                    ? 0
+                    : 1 / MAX(MAX(worker->serve_s, trip_s), 1 / FLOW_TOP_RATE_PER_S);
             stage->capacity += worker->capacity;
         }
         if (region->limits->len > 0)

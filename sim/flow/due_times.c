@@ -73,19 +73,13 @@ static FlowDue due_from_marks(const FlowStage *stage, double position)
     };
 }
 
-/* The position in the stage's stream of the tuple at the front of a replica's queue. */
-static double front_of(const FlowStage *stage, const FlowQueue *queue)
-{
-    return stage->entered - (queue->share > 0 ? queue->level / queue->share : 0);
-}
-
 /* Of the tuple that has waited longest. Earlier marks are forgotten. */
 static FlowDue due_of_oldest(FlowStage *stage, double epsilon)
 {
-    double position = stage->entered;
+    double position = flow_queue_front(stage, &stage->head->unowned);
 
     FOR_EACH_VALUE (FlowQueue, queue, stage->head->queues)
-        position = MIN(position, front_of(stage, queue));
+        position = MIN(position, flow_queue_front(stage, queue));
     stage->first_mark = find_mark(stage, position + epsilon);
     if (stage->first_mark > stage->marks->len / 2) {
         g_array_remove_range(stage->marks, 0, stage->first_mark);
@@ -119,7 +113,7 @@ static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon, do
             continue;
 
         FlowDue own = due_from_marks(
-            stage, front_of(stage, flow_queue(stage->head, worker->pe->replica)) + epsilon);
+            stage, flow_queue_front(stage, flow_queue(stage->head, worker->pe->replica)) + epsilon);
         due.oldest_s = MIN(due.oldest_s, own.oldest_s);
         due.newest_s = MAX(due.newest_s, own.newest_s);
         due.mean_s += worker->rate / stage->rate * (own.mean_s - now_s);
@@ -140,7 +134,7 @@ static FlowDue due_from_log(FlowStage *stage, double now_s, double epsilon)
         stage->cursor = *arrivals;
 
     double arrived = flow_arrivals_total(arrivals, llround(now_s * NS_PER_S));
-    double position = arrived - stage->level / stage->log_share + epsilon;
+    double position = flow_log_front(stage, arrived) + epsilon;
     double due_s = flow_arrivals_due_s(&stage->cursor, arrivals, position);
     return due_at(MIN(now_s, due_s));
 }

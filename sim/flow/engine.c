@@ -189,8 +189,8 @@ static void check_models(const FlowJob *job)
         const OrcaVertex *vertex = &job->graph->vertices[index];
         OrcaRole role = vertex->kind->role;
 
-        if (vertex->feed != NULL && vertex->feed->by_key)
-            flow_refuse(job->engine, vertex, "is partitioned by key");
+        if (vertex->feed != NULL && vertex->feed->by_key && vertex->feed->column_count > 0)
+            flow_refuse(job->engine, vertex, "is partitioned by the keys of an event log");
         else if (role == ORCA_ROLE_READER)
             flow_refuse(job->engine, vertex, "reads its own input, which has no rate to move");
         else if (role != ORCA_ROLE_SINK && !flow_kind_has_model(vertex->kind))
@@ -262,6 +262,10 @@ static void command_pe(FlowEngine *engine, const OrcaCommand *command)
         flow_pe_run(pe, command->blob);
     else if (command->kind == ORCA_COMMAND_RETIRE_PE)
         flow_pe_retire(pe);
+    else if (command->kind == ORCA_COMMAND_REVOKE)
+        flow_pe_revoke(pe, command);
+    else if (command->kind == ORCA_COMMAND_ASSIGN)
+        flow_pe_assign(pe, command);
     else if (command->kind == ORCA_COMMAND_CONTROL)
         flow_pe_control(pe, command);
     else
@@ -284,10 +288,7 @@ static void execute(SimEngine *base, const OrcaCommand *command)
         start_pe(job, command);
         break;
     case ORCA_COMMAND_ROUTE:
-        if (job != NULL && (command->shards != NULL || command->generation != 0))
-            flow_refuse(engine, job->graph->vertices,
-                        "has partitions or replicas that stop one by one");
-        else if (job != NULL)
+        if (job != NULL)
             flow_job_route(job, command);
         break;
     case ORCA_COMMAND_CONNECT:
@@ -297,6 +298,8 @@ static void execute(SimEngine *base, const OrcaCommand *command)
         break;
     case ORCA_COMMAND_RUN_PE:
     case ORCA_COMMAND_RETIRE_PE:
+    case ORCA_COMMAND_REVOKE:
+    case ORCA_COMMAND_ASSIGN:
     case ORCA_COMMAND_CONTROL:
     case ORCA_COMMAND_KILL_PE:
         command_pe(engine, command);
@@ -310,8 +313,6 @@ static void execute(SimEngine *base, const OrcaCommand *command)
     case ORCA_COMMAND_ROLL_BACK:
         flow_replay_empty_queues(job);
         break;
-    case ORCA_COMMAND_REVOKE:
-    case ORCA_COMMAND_ASSIGN:
     case ORCA_COMMAND_COMMIT:
     case ORCA_COMMAND_NOTIFY:
         break;
@@ -336,6 +337,7 @@ static void set_hung(SimEngine *base, uint32_t site, uint32_t number, gboolean h
         return;
     flow_region_touch(pe->job->region);
     pe->hung = hung;
+    flow_pe_answer_revoke(pe);
     if (pe->retiring)
         flow_pe_retire(pe);
 }
@@ -370,7 +372,7 @@ static uint32_t sample(SimEngine *base, uint32_t site, uint32_t number, const Or
 static double read_log(SimEngine *base, uint32_t site, uint32_t job, uint32_t vertex,
                        OrcaOffsets *offsets)
 {
-    return flow_read_log(&find_job(own(base), site, job)->vertices[vertex], offsets);
+    return flow_log_read(&find_job(own(base), site, job)->vertices[vertex], offsets);
 }
 
 static void recount(SimEngine *base, Lineages *lineages)

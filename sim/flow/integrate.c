@@ -26,16 +26,17 @@ static double time_to_goal_s(double level, double growth, double room)
     return growth != 0 ? (goal_of(level, growth, room) - level) / growth : NAN;
 }
 
-static double *credit_of(const FlowStage *stage, uint32_t replica)
+/* The queue of a dead replica that is still sent to or, after the last replica, that of the key
+ * groups without an owner. NULL if it is neither, or gets nothing. */
+static FlowQueue *spending_queue(const FlowStage *stage, uint32_t replica)
 {
-    const FlowSlot *slot = flow_slot(stage->head->unit, replica);
+    FlowVertex *head = stage->head;
+    gboolean unowned = replica == head->unit->parallelism;
+    FlowQueue *queue = unowned ? &head->unowned : flow_queue(head, replica);
 
-    return slot->pe == NULL && slot->routed ? &flow_queue(stage->head, replica)->credit : NULL;
-}
-
-static double sent_to(const FlowStage *stage, uint32_t replica)
-{
-    return stage->sent * flow_queue(stage->head, replica)->share;
+    if (!unowned && (flow_slot(head->unit, replica)->pe || !flow_slot(head->unit, replica)->routed))
+        return NULL;
+    return stage->sent * queue->share > 0 ? queue : NULL;
 }
 
 static gboolean feeds_dead_replica(const FlowStage *stage)
@@ -60,28 +61,34 @@ double flow_next_change_s(const FlowRegion *region)
             soonest_s = MIN(soonest_s, flow_alignment_next_change_s(link));
         if (stage->rate > 0 && region->lossy)
             soonest_s = MIN(soonest_s, flow_wan_reachable(stage) / stage->rate);
-        for (uint32_t i = 0; feeds_dead_replica(stage) && i < stage->head->unit->parallelism; i++) {
-            const double *credit = credit_of(stage, i);
-            if (credit != NULL && sent_to(stage, i) > 0)
-                soonest_s = MIN(soonest_s, *credit / sent_to(stage, i));
+        for (uint32_t i = 0; feeds_dead_replica(stage) && i <= stage->head->unit->parallelism;
+             i++) {
+            const FlowQueue *queue = spending_queue(stage, i);
+            if (queue != NULL)
+                soonest_s = MIN(soonest_s, queue->credit / (stage->sent * queue->share));
         }
     }
     return soonest_s;
 }
 
 /* TRUE if one has none left. */
-static gboolean spend_credits(const FlowStage *stage, double span_s)
+static gboolean spend_credits(FlowStage *stage, double span_s)
 {
     gboolean spent = FALSE;
 
-    for (uint32_t i = 0; i < stage->head->unit->parallelism; i++) {
-        double *credit = credit_of(stage, i);
-        double step = sent_to(stage, i) * span_s;
+    for (uint32_t i = 0; span_s > 0 && i <= stage->head->unit->parallelism; i++) {
+        FlowQueue *queue = spending_queue(stage, i);
 
-        if (credit == NULL || step == 0)
+        if (queue == NULL)
             continue;
-        *credit = *credit <= step * (1 + ARRIVAL_TOLERANCE) ? 0 : *credit - step;
-        spent |= *credit == 0;
+
+        double step = stage->sent * queue->share * span_s;
+        queue->credit = queue->credit <= step * (1 + ARRIVAL_TOLERANCE) ? 0 : queue->credit - step;
+        spent |= queue->credit == 0;
+        if (queue == &stage->head->unowned) {
+            queue->level += step;
+            stage->parked += step;
+        }
     }
     return spent;
 }
@@ -121,12 +128,12 @@ double flow_expire(FlowVertex *source, double now_s)
     double lost = 0;
 
     flow_arrivals_seek(&source->expired, MIN(cut_ns, source->arrivals.end_ns - 1));
-    double kept = flow_arrivals_total(&source->arrivals, now_ns) -
-                  flow_arrivals_total(&source->expired, cut_ns);
+    double arrived = flow_arrivals_total(&source->arrivals, now_ns);
+    double kept = arrived - flow_arrivals_total(&source->expired, cut_ns);
 
     for (uint32_t i = 0; i < source->stage_count; i++) {
         FlowStage *stage = &source->stages[i];
-        double most = MAX(0, kept) * stage->log_share;
+        double most = flow_log_unread(stage, arrived, MAX(0, kept));
 
         stage->expiring = stage->level > most;
         if (stage->expiring) {

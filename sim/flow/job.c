@@ -33,39 +33,6 @@ static void open_log(FlowVertex *source, const OrcaCommand *command)
     source->job->counted |= feed->counted;
 }
 
-/* Each replica gets the backlog of its partitions, which then all lag by the same amount. */
-static void repartition_log(FlowVertex *source)
-{
-    uint32_t partitions = source->spec->feed->partitions;
-    uint32_t count = source->unit->parallelism;
-    FlowStage *stages = g_new(FlowStage, count);
-
-    for (uint32_t replica = 0; replica < count; replica++) {
-        flow_stage_init(&stages[replica], source, replica);
-        stages[replica].cursor = source->arrivals;
-    }
-    for (uint32_t partition = 0; partition < partitions; partition++) {
-        FlowStage *to = &stages[orca_owner(partition, partitions, count)];
-
-        to->log_share += 1.0 / partitions;
-        if (source->stage_count == 0)
-            continue;
-
-        const FlowStage *from =
-            &source->stages[orca_owner(partition, partitions, source->stage_count)];
-        to->level += from->level / from->log_share / partitions;
-        to->unsampled += from->unsampled / from->log_share / partitions;
-        if (from->level > 0 && from->cursor.start_ns < to->cursor.start_ns)
-            to->cursor = from->cursor;
-    }
-
-    for (uint32_t i = 0; i < source->stage_count; i++)
-        flow_stage_clear(&source->stages[i]);
-    g_free(source->stages);
-    source->stages = stages;
-    source->stage_count = count;
-}
-
 static void open_queue(FlowVertex *vertex)
 {
     if (vertex->stage_count > 0)
@@ -105,7 +72,7 @@ static void open_vertex(FlowJob *job, uint32_t index, uint32_t task, const OrcaC
 
     if (spec->feed != NULL) {
         open_log(vertex, command);
-        repartition_log(vertex);
+        flow_log_open(vertex);
         if (command->blob != NULL || command->as_of_ns > command->origin_ns)
             flow_replay_open(vertex, command);
     }
@@ -126,7 +93,7 @@ FlowJob *flow_job_new(FlowEngine *engine, FlowSite *site, const OrcaCommand *com
         .name = g_strdup(command->name),
         .graph = orca_graph_ref(command->graph),
         .vertices = g_new0(FlowVertex, graph->vertex_count),
-        .units = g_new(FlowUnit, graph->unit_count),
+        .units = g_new0(FlowUnit, graph->unit_count),
         .sampled_ns = -1,
         .noise = draw_stream(engine->plan->setup->seed, command->name, "sampling"),
     };
@@ -135,6 +102,8 @@ FlowJob *flow_job_new(FlowEngine *engine, FlowSite *site, const OrcaCommand *com
         FlowUnit *unit = &job->units[index];
 
         unit->parallelism = spec->parallelism;
+        unit->generation = orca_platform_rebalances(site->platform) ? 1 : 0;
+        unit->members = unit->generation == 0 ? spec->parallelism : 0;
         unit->slots = g_array_new(FALSE, TRUE, sizeof(FlowSlot));
         g_array_set_size(unit->slots, spec->parallelism);
         for (uint32_t task = 0; task < spec->vertex_count; task++)
@@ -164,6 +133,8 @@ static void close_vertex(FlowVertex *vertex)
     flow_window_clear(&vertex->window);
     g_clear_pointer(&vertex->window.panes, g_array_unref);
     g_free(vertex->stages);
+    g_free(vertex->partitions);
+    g_free(vertex->filled_owners);
     g_free(vertex->selectivity);
     g_free(vertex->port_shares);
     g_free(vertex->group_shares);
@@ -190,8 +161,10 @@ void flow_job_free(FlowJob *job)
     flow_region_remove(job);
     for (uint32_t index = 0; index < job->graph->vertex_count; index++)
         close_vertex(&job->vertices[index]);
-    for (uint32_t index = 0; index < job->graph->unit_count; index++)
+    for (uint32_t index = 0; index < job->graph->unit_count; index++) {
         g_array_unref(job->units[index].slots);
+        g_free(job->units[index].shards);
+    }
     orca_graph_unref(job->graph);
     g_free(job->vertices);
     g_free(job->units);
@@ -199,31 +172,24 @@ void flow_job_free(FlowJob *job)
     g_free(job);
 }
 
-static void resize(FlowJob *job, uint32_t index, uint32_t parallelism)
+void flow_job_route(FlowJob *job, const OrcaCommand *command)
 {
-    const OrcaUnit *spec = &job->graph->units[index];
-    FlowUnit *unit = &job->units[index];
+    const OrcaUnit *spec = &job->graph->units[command->unit];
+    FlowUnit *unit = &job->units[command->unit];
+    gboolean resized = command->parallelism != unit->parallelism;
 
-    unit->parallelism = parallelism;
-    g_array_set_size(unit->slots, MAX(unit->slots->len, parallelism));
+    flow_region_touch(job->region);
+    unit->parallelism = command->parallelism;
+    g_array_set_size(unit->slots, MAX(unit->slots->len, unit->parallelism));
+    flow_unit_follow_route(unit, command);
     for (uint32_t task = 0; task < spec->vertex_count; task++) {
         FlowVertex *vertex = &job->vertices[spec->vertices[task]];
-        if (vertex->spec->feed != NULL)
-            repartition_log(vertex);
+
+        if (vertex->spec->feed != NULL && (resized || unit->shards != NULL))
+            flow_log_follow_owners(vertex);
         else if (vertex->queues != NULL)
             g_array_set_size(vertex->queues, unit->slots->len);
     }
-}
-
-void flow_job_route(FlowJob *job, const OrcaCommand *command)
-{
-    FlowUnit *unit = &job->units[command->unit];
-
-    flow_region_touch(job->region);
-    if (command->parallelism != unit->parallelism)
-        resize(job, command->unit, command->parallelism);
-    for (uint32_t replica = 0; replica < unit->parallelism; replica++)
-        flow_slot(unit, replica)->routed = command->peers[replica].phase == ORCA_PHASE_RUNNING;
 }
 
 void flow_forget_keys(FlowRegion *region)
@@ -311,9 +277,11 @@ static gboolean has_drained(const FlowVertex *vertex)
             return FALSE;
     }
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        if (flow_slot(vertex->unit, replica)->pe == NULL)
+        if (flow_is_member(vertex->unit, replica) && flow_slot(vertex->unit, replica)->pe == NULL)
             return FALSE;
     }
+    if (vertex->unit->assigned_in != vertex->unit->generation)
+        return FALSE;
     return vertex->spec->feed != NULL ? vertex->arrivals.ended : vertex->spec->imports == NULL;
 }
 
@@ -342,7 +310,8 @@ void flow_job_punctuate(FlowJob *job)
     FOR_EACH (FlowPe, pe, job->region->pes) {
         if (pe->job == job && !pe->finished && has_finished(pe)) {
             pe->finished = TRUE;
-            flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_FINISHED});
+            flow_report(pe, (OrcaInput){ORCA_INPUT_PE_FINISHED,
+                                        .generation = job->units[pe->unit].generation});
         }
     }
 }

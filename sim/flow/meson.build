@@ -21,6 +21,7 @@ sim_flow_sources = files(
   'pe.c',
   'queues.c',
   'rates.c',
+  'rebalance.c',
   'region.c',
   'replay.c',
   'replicas.c',

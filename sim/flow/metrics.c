@@ -134,7 +134,7 @@ static void read_log(const FlowVertex *source, FlowStage *stage, FlowTask *task,
     raise_to(&sample->values[ORCA_TUPLES_OFFERED], whole(task->offered));
     if (stage->level == 0)
         task->absorbed = drift - task->drift;
-    sample->values[ORCA_BACKLOG] = stage->level > 0 ? whole(MAX(0, backlog)) : 0;
+    sample->values[ORCA_BACKLOG] = whole(stage->stalled + (stage->level > 0 ? MAX(0, backlog) : 0));
 }
 
 /* A queue that chance builds is seen at one instant, where its length is about geometric. */
@@ -301,9 +301,11 @@ void flow_sample_job(FlowJob *job)
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
         FlowVertex *vertex = &job->vertices[index];
 
-        if (vertex->spec->feed != NULL)
+        if (vertex->spec->feed != NULL) {
             vertex->drift =
                 flow_arrivals_scatter(&vertex->arrivals, &vertex->scatter, instant.now_ns);
+            flow_log_show_stalls(vertex);
+        }
         pass_on(vertex, sample_vertex(vertex, &instant));
         vertex->drift = 0;
         vertex->recent = (FlowDeliveries){0};

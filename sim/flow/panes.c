@@ -190,9 +190,13 @@ static double idle_at_s(const FlowVertex *vertex)
     if (window->idle_s == 0 || window->panes->len == 0 || vertex->rate > 0)
         return INFINITY;
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        if (flow_slot(vertex->unit, replica)->pe == NULL)
+        const FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
+
+        if (pe != NULL ? pe->paused : flow_is_member(vertex->unit, replica))
             return INFINITY;
     }
+    if (vertex->unit->members == 0)
+        return INFINITY;
 
     double quiet_s = MAX(0, window->active_s - window->ticking_since_s);
     return window->ticking_since_s + (ceil(quiet_s / window->idle_s) + 1) * window->idle_s;

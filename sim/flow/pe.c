@@ -63,6 +63,22 @@ static void leave(FlowClaim *claim)
     flow_pool_leave(claim);
 }
 
+void flow_pe_restore(FlowPe *pe, uint32_t task, GBytes *blob)
+{
+    FlowVertex *vertex = vertex_of(pe, task);
+    uint32_t tag = (uint32_t)(vertex - pe->job->vertices);
+    FlowModel *model = pe->tasks[task].model;
+
+    if (vertex->spec->feed != NULL)
+        flow_replay_source(vertex, pe->replica, blob);
+    if (vertex->window.panes != NULL)
+        flow_panes_restore(vertex, tag, blob);
+    if (model != NULL) {
+        flow_model_restore(model, tag, blob);
+        flow_examples_follow(vertex, model);
+    }
+}
+
 static void open_task(FlowPe *pe, uint32_t index, GBytes *blob)
 {
     FlowVertex *vertex = vertex_of(pe, index);
@@ -76,16 +92,11 @@ static void open_task(FlowPe *pe, uint32_t index, GBytes *blob)
         join(&pe->job->engine->services[spec->service], &task->service, pe->job);
     if (spec->input_count > 1 || spec->output_count > 1)
         task->port_totals = g_new0(double, 2 * ((size_t)spec->input_count + spec->output_count));
-    if (spec->feed != NULL)
-        flow_replay_source(vertex, pe->replica, blob);
-    if (vertex->window.panes != NULL)
-        flow_panes_restore(vertex, (uint32_t)(vertex - pe->job->vertices), blob);
     if (flow_kind_has_model(spec->kind)) {
         FlowModelConfig config = flow_model_config(vertex, pe->replica, vertex->unit->parallelism);
         task->model = flow_model_open(&config);
-        flow_model_restore(task->model, (uint32_t)(vertex - pe->job->vertices), blob);
-        flow_examples_follow(vertex, task->model);
     }
+    flow_pe_restore(pe, index, blob);
     if (task->port_totals != NULL || (task->model != NULL && flow_model_has_metrics(task->model)))
         task->readings = g_array_new(FALSE, FALSE, sizeof(OrcaReading));
 }
@@ -94,6 +105,7 @@ void flow_pe_run(FlowPe *pe, GBytes *blob)
 {
     flow_region_touch(pe->job->region);
     pe->running = TRUE;
+    pe->paused = pe->job->units[pe->unit].generation != 0;
     pe->started_ns = pe->job->engine->now_ns;
     *slot_of(pe) = (FlowSlot){.pe = pe};
     for (uint32_t i = 0; i < pe->task_count; i++)

@@ -101,18 +101,29 @@ static double growth_of(double inflow, double rate)
 void flow_stage_find_growth(FlowStage *stage)
 {
     stage->growth = growth_of(stage->inflow, stage->rate);
-    stage->queued = stage->level > 0 || stage->parked > 0;
+    stage->queued =
+        stage->level > 0 || stage->parked > 0 || stage->sent * stage->head->unowned.share > 0;
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         worker->growth = growth_of(worker->share * stage->inflow, worker->rate);
         stage->queued |= worker->growth > 0;
     }
 }
 
+double flow_queue_front(const FlowStage *stage, const FlowQueue *queue)
+{
+    double earlier = queue->level - queue->share * (stage->entered - queue->changed_at);
+
+    if (earlier > 0 && queue->earlier_share > 0)
+        return queue->changed_at - earlier / queue->earlier_share;
+    return stage->entered - (queue->share > 0 ? queue->level / queue->share : 0);
+}
+
 void flow_stage_add_up(FlowStage *stage)
 {
     const FlowVertex *head = stage->head;
 
-    stage->level = stage->parked = 0;
+    stage->level = 0;
+    stage->parked = head->unowned.level;
     for (uint32_t replica = 0; replica < head->queues->len; replica++) {
         gboolean runs =
             replica < head->unit->parallelism && flow_slot(head->unit, replica)->pe != NULL;
@@ -123,8 +134,9 @@ void flow_stage_add_up(FlowStage *stage)
 
 double flow_stage_remove(FlowStage *stage, double share)
 {
-    double removed = 0;
+    double removed = stage->head->unowned.level * share;
 
+    stage->head->unowned.level *= 1 - share;
     FOR_EACH_VALUE (FlowQueue, queue, stage->head->queues) {
         removed += queue->level * share;
         queue->level *= 1 - share;

@@ -1,35 +1,6 @@
 /* Takes a job back to a checkpoint: empties its queues, and refills its sources' logs. */
-#include "orca/model/checkpoint.h"
 #include "sim/flow/state.h"
 #include "world/model/spikes.h"
-
-/* Returns by how much the backlog has grown. */
-static double seek(FlowVertex *source, uint32_t replica, GBytes *blob)
-{
-    FlowStage *stage = &source->stages[replica];
-    uint32_t partitions = source->spec->feed->partitions;
-    uint32_t partition = 0;
-    uint64_t offset = 0;
-    double read = 0;
-    uint32_t owned = 0;
-
-    for (size_t at = 0; orca_blob_next_offset(blob, &at, (uint32_t)(source - source->job->vertices),
-                                              &partition, &offset);) {
-        if (orca_owner(partition, partitions, source->stage_count) == replica) {
-            read += (double)offset;
-            owned++;
-        }
-    }
-
-    double arrived = flow_arrivals_total(&source->arrivals, source->job->engine->now_ns);
-    double growth = arrived * stage->log_share - read - stage->level;
-    /* Offsets are whole numbers, so each may be short by a part of a tuple. */
-    if (owned == 0 || growth <= owned)
-        return 0;
-    stage->level += growth;
-    stage->cursor = source->beginning;
-    return growth;
-}
 
 static void count_replay(FlowEngine *engine, double tuples)
 {
@@ -50,7 +21,7 @@ static void trim_log(FlowVertex *source, uint32_t replica)
 void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *blob)
 {
     flow_arrivals_seek(&source->arrivals, source->job->engine->now_ns);
-    count_replay(source->job->engine, seek(source, replica, blob));
+    count_replay(source->job->engine, flow_log_seek(source, blob));
     trim_log(source, replica);
     source->job->region->rewound = TRUE;
 }
@@ -58,15 +29,13 @@ void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *blob)
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
 {
     FlowEngine *engine = source->job->engine;
-    double backlog = 0;
 
     flow_arrivals_seek(&source->arrivals, command->as_of_ns);
 
     double counted = flow_arrivals_total(&source->arrivals, command->as_of_ns);
     flow_arrivals_seek(&source->arrivals, engine->now_ns);
-    for (uint32_t replica = 0; replica < source->stage_count; replica++)
-        backlog += seek(source, replica, command->blob);
 
+    double backlog = flow_log_seek(source, command->blob);
     double arrived = flow_arrivals_total(&source->arrivals, engine->now_ns);
     double fresh = MIN(backlog, arrived - counted);
     engine->stats->offered -= arrived - fresh;

@@ -15,12 +15,6 @@ static void find_shares(FlowVertex *vertex, uint32_t parallelism)
     if (!vertex->spec->keyed)
         return;
 
-    ORCA_CHECK(vertex->group_shares != NULL);
-    if (vertex->keys_guessed && parallelism > 1)
-        flow_warn(vertex->job->engine, "flow_no_examples",
-                  "The flow engine cannot tell which keys are passed on to '%s', so it took all of "
-                  "them. Use the tuple engine if they fall unevenly on its replicas.",
-                  vertex->spec->name);
     for (uint32_t group = 0; group < groups; group++)
         flow_queue(vertex, orca_owner(group, groups, parallelism))->share +=
             vertex->group_shares[group];
@@ -58,17 +52,35 @@ static void add_worker(FlowStage *stage, FlowPe *pe, double share, double *level
     g_array_append_val(stage->workers, worker);
 }
 
+static void share_input(FlowVertex *head)
+{
+    uint32_t parallelism = head->unit->parallelism;
+
+    ORCA_CHECK(!head->spec->keyed || head->group_shares != NULL);
+    if (head->spec->keyed && head->keys_guessed && parallelism > 1)
+        flow_warn(head->job->engine, "flow_no_examples",
+                  "The flow engine cannot tell which keys are passed on to '%s', so it took all of "
+                  "them. Use the tuple engine if they fall unevenly on its replicas.",
+                  head->spec->name);
+    if (head->unit->generation != 0) {
+        flow_rebalance_queues(head);
+        return;
+    }
+    if (head->filled_parallelism != 0 && head->filled_parallelism != parallelism)
+        distribute(head);
+    head->filled_parallelism = parallelism;
+    find_shares(head, parallelism);
+}
+
 static void assign_queue(FlowStage *stage)
 {
     FlowVertex *head = stage->head;
     double working_share = 0;
 
-    if (head->filled_parallelism != 0 && head->filled_parallelism != head->unit->parallelism)
-        distribute(head);
-    head->filled_parallelism = head->unit->parallelism;
-    find_shares(head, head->unit->parallelism);
-    stage->closed = FALSE;
-    stage->dead_share = 0;
+    share_input(head);
+    stage->closed =
+        head->unowned.share > 0 && (head->unowned.credit == 0 || head->unit->members == 0);
+    stage->dead_share = stage->closed ? 0 : head->unowned.share;
     for (uint32_t replica = 0; replica < head->unit->parallelism; replica++) {
         const FlowSlot *slot = flow_slot(head->unit, replica);
         FlowQueue *queue = flow_queue(head, replica);
@@ -93,7 +105,8 @@ static void assign_queue(FlowStage *stage)
 
 static void assign_source(FlowStage *stage)
 {
-    FlowPe *pe = flow_slot(stage->head->unit, stage->replica)->pe;
+    const FlowUnit *unit = stage->head->unit;
+    FlowPe *pe = stage->replica < unit->parallelism ? flow_slot(unit, stage->replica)->pe : NULL;
 
     if (pe != NULL)
         add_worker(stage, pe, 1, &stage->level);

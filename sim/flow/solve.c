@@ -157,7 +157,7 @@ static void find_growth(FlowRegion *region, FlowStage *stage)
     region->queued |= stage->queued || stage->set_aside->len > 0;
 
     flow_books_add(&region->per_s, &stage->each, stage->rate);
-    region->per_s.lost += stage->sent - stage->inflow;
+    region->per_s.lost += stage->sent * (1 - stage->head->unowned.share) - stage->inflow;
     FOR_EACH (FlowLink, link, stage->links) {
         if (link->lossy)
             region->per_s.shed += stage->rate * link->use.amount - link->rate;

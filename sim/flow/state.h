@@ -18,7 +18,7 @@
 /* The rate of a stage that costs nothing, so that draining a queue always takes some time. */
 #define FLOW_TOP_RATE_PER_S 1e12
 
-#define FLOW_WARNING_COUNT 5
+#define FLOW_WARNING_COUNT 6
 
 typedef struct FlowCheckpoint FlowCheckpoint;
 typedef struct FlowEngine FlowEngine;
@@ -91,6 +91,8 @@ struct FlowPe {
     gboolean hung;
     gboolean retiring; /* once it no longer hangs */
     gboolean finished;
+    gboolean paused;    /* until its next ASSIGN */
+    gboolean revoked;   /* and it has yet to answer */
     uint32_t snapshots; /* that it stands still for */
     int64_t started_ns;
     uint32_t task_count;
@@ -108,8 +110,18 @@ typedef struct {
 
 typedef struct {
     uint32_t parallelism;
-    GArray *slots; /* may be longer */
+    GArray *slots;        /* may be longer */
+    uint32_t members;     /* the replicas that share its work */
+    OrcaShard *shards;    /* or NULL */
+    uint32_t generation;  /* 0 unless it rebalances */
+    uint32_t assigned_in; /* the generation of its last ASSIGN */
 } FlowUnit;
+
+typedef struct {
+    double share;   /* of its source's arrivals */
+    double read_to; /* a position, if it is ahead of others in its stage; or -INFINITY */
+    uint32_t stage;
+} FlowPartition;
 
 /* When the tuples at one point of a stream were due, in seconds. */
 typedef struct {
@@ -230,6 +242,8 @@ struct FlowStage {
     FlowArrivals cursor;       /* a source's marks */
     double unsampled;          /* a source's arrivals that no sample has shown */
     double log_share;          /* of a source's partitions */
+    double even_from;          /* the position from which those lag equally */
+    double stalled;            /* the backlog of its replica's stalled partitions, for a sample */
     FlowArrivals window_start; /* a source's arrivals at the ends of the window that it reads */
     FlowArrivals window_end;
     gboolean expiring; /* its oldest tuples are at the end of their retention */
@@ -242,9 +256,10 @@ struct FlowStage {
     GPtrArray *feeds; /* of FlowLink: those that reach it */
     GPtrArray *uses;
     FlowLimit inlet;
-    double room;       /* of each replica */
-    double dead_share; /* of its input goes to replicas that are dead but still have credit */
-    gboolean closed;   /* a replica takes nothing, so senders wait */
+    double room; /* of each replica */
+    double
+        dead_share;  /* of its input goes to dead replicas that still have credit, or to no owner */
+    gboolean closed; /* a replica takes nothing, so senders wait */
     gboolean receives; /* from other PEs */
     uint32_t order;
     double scratch;
@@ -293,6 +308,10 @@ typedef struct {
     double share; /* of what the operator is sent */
     double level;
     double credit; /* what it can still be sent once it has died */
+
+    /* Its tuples from before that position of the stream came at another share. */
+    double changed_at;
+    double earlier_share;
 } FlowQueue;
 
 /* An operator's windows, and the input that fills them. */
@@ -374,6 +393,8 @@ struct FlowVertex {
 
     GArray *queues;              /* of FlowQueue, by slot; NULL where it has none */
     uint32_t filled_parallelism; /* the parallelism that they were filled for */
+    uint32_t *filled_owners;     /* the same by key group, where it rebalances */
+    FlowQueue unowned;           /* at its senders, for key groups that are moving */
 
     double *group_shares;  /* of a keyed operator; NULL until they are needed */
     Keys keys;             /* those of its main source */
@@ -396,6 +417,7 @@ struct FlowVertex {
 
     Spike *spikes;
     FlowArrivals arrivals; /* these of a source */
+    FlowPartition *partitions;
     FlowArrivals expired;
     FlowArrivals beginning;
     FlowScatter scatter;
@@ -484,6 +506,23 @@ static inline FlowSlot *flow_slot(const FlowUnit *unit, uint32_t replica)
     return &g_array_index(unit->slots, FlowSlot, replica);
 }
 
+/* Where a unit rebalances, a replica that does not run has no share of its work. */
+static inline gboolean flow_is_member(const FlowUnit *unit, uint32_t replica)
+{
+    return unit->generation == 0 || flow_slot(unit, replica)->routed;
+}
+
+/* The replica that has a partition or a key group; ORCA_NO_INDEX if none does. */
+static inline uint32_t flow_owner(const FlowVertex *vertex, uint32_t shard)
+{
+    const FlowUnit *unit = vertex->unit;
+
+    if (unit->generation == 0)
+        return orca_owner(shard, orca_shard_count(vertex->spec), unit->parallelism);
+    return unit->shards != NULL ? unit->shards[vertex->spec->first_shard + shard].owner
+                                : ORCA_NO_INDEX;
+}
+
 static inline FlowQueue *flow_queue(const FlowVertex *vertex, uint32_t replica)
 {
     return &g_array_index(vertex->queues, FlowQueue, replica);
@@ -528,6 +567,7 @@ void flow_job_punctuate(FlowJob *job);
 /* pe.c */
 void flow_pe_start(FlowJob *job, FlowHost *host, const OrcaCommand *command);
 void flow_pe_run(FlowPe *pe, GBytes *blob);
+void flow_pe_restore(FlowPe *pe, uint32_t task, GBytes *blob);
 void flow_pe_retire(FlowPe *pe);
 void flow_pe_control(FlowPe *pe, const OrcaCommand *command);
 void flow_pe_kill(FlowPe *pe);
@@ -543,9 +583,6 @@ gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns);
 /* If it is a sink of a job that resumes: what it has taken, up to `in`, since it last said. */
 void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t task, double in, GByteArray *chunks);
 
-/* partitions.c */
-double flow_read_log(const FlowVertex *vertex, OrcaOffsets *offsets); /* as OrcaLogReader */
-
 /* alignment.c */
 void flow_alignment_join(FlowLink *link);
 /* Blocks a stage that has spent its credits on tuples that are set aside. */
@@ -556,6 +593,29 @@ gboolean flow_alignment_integrate(FlowLink *link, double span_s);
 double flow_alignment_tuples(const FlowStage *stage);
 /* Puts what was set aside into the queues. */
 void flow_alignment_end(FlowStage *stage);
+
+/* partitions.c */
+void flow_log_open(FlowVertex *source);
+/* Call when its unit's replicas, owners or stalls have changed. */
+void flow_log_follow_owners(FlowVertex *source);
+/* The position of the oldest tuple that a source's stage holds. */
+double flow_log_front(const FlowStage *stage, double arrived);
+/* The most that it can hold of the `newest` of all arrivals. */
+double flow_log_unread(const FlowStage *stage, double arrived, double newest);
+/* Has the next samples of their owners count the partitions that are stalled. */
+void flow_log_show_stalls(FlowVertex *source);
+void flow_log_add_offsets(const FlowVertex *source, uint32_t replica, GByteArray *chunks);
+/* Goes back to any offsets in `blob`. Returns by how much the backlog has grown. */
+double flow_log_seek(FlowVertex *source, GBytes *blob);
+double flow_log_read(const FlowVertex *vertex, OrcaOffsets *offsets); /* as OrcaLogReader */
+
+/* rebalance.c */
+void flow_unit_follow_route(FlowUnit *unit, const OrcaCommand *route);
+/* Sets the shares of its queues, and moves the tuples whose owner has changed. */
+void flow_rebalance_queues(FlowVertex *vertex);
+void flow_pe_revoke(FlowPe *pe, const OrcaCommand *command);
+void flow_pe_answer_revoke(FlowPe *pe); /* unless it hangs */
+void flow_pe_assign(FlowPe *pe, const OrcaCommand *command);
 
 /* replay.c */
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command);
@@ -654,6 +714,8 @@ double flow_stage_intake(const FlowStage *stage, double room);
 /* Shares its rate among its workers, max-min fairly. */
 void flow_stage_share_rate(FlowStage *stage);
 void flow_stage_find_growth(FlowStage *stage);
+/* The position in the stage's stream of the tuple at the front of one of its queues. */
+double flow_queue_front(const FlowStage *stage, const FlowQueue *queue);
 /* These two are not for sources. The first sets `level` and `parked` from the queues. The second
  * takes a share out of each queue, and returns how many tuples that was. */
 void flow_stage_add_up(FlowStage *stage);

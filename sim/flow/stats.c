@@ -168,11 +168,13 @@ static void mark_late_by_chance(FlowStats *stats, FlowSpan span, double per_s, d
         margin_s * margin_s >= remote_deviations * remote_deviations * delay->variance)
         return;
 
-    stats->late_carry_s +=
-        span.length_s * chance_of_lateness(flow_delay_beyond(delay, slack_s), per_s, delay);
+    double chance = chance_of_lateness(flow_delay_beyond(delay, slack_s), per_s, delay);
+    stats->late_carry_s += span.length_s * chance;
+
     double first = ceil(span.from_s);
     double seconds = MIN(floor(stats->late_carry_s), ceil(span.from_s + span.length_s) - first);
     stats->late_carry_s -= seconds;
+    stats->chance_spells += MAX(0, seconds * (1 - chance) / MAX(1, delay->memory_s) - 1);
     mark(stats->late, first, first + seconds);
 }
 
@@ -250,11 +252,12 @@ static int64_t last_end_ns(int64_t word, uint64_t bits, int64_t otherwise_ns)
 
 /* A second that drops tuples counts once nothing has been delivered for longer than the objective.
  */
-double flow_stats_violation_s(const FlowStats *stats, int64_t now_ns)
+static double find_violation_s(const FlowStats *stats, int64_t now_ns, double *spells)
 {
     int64_t warmup_ns = stats->setup->warmup_ns;
     int64_t fed_ns = warmup_ns;
     int64_t total_ns = 0;
+    int64_t spell_end_ns = -1;
 
     for (int64_t word = 0; word < MAX(stats->late->len, stats->dropped->len); word++) {
         uint64_t late = word_at(stats->late, word);
@@ -267,12 +270,21 @@ double flow_stats_violation_s(const FlowStats *stats, int64_t now_ns)
             int64_t end_ns = MIN(now_ns, start_ns + NS_PER_S);
             int64_t starved_ns = end_ns - last_end_ns(word, delivering & (bit - 1), fed_ns);
 
-            if ((late & bit) != 0 || starved_ns > stats->setup->objective_ns)
-                total_ns += MAX(0, end_ns - MAX(warmup_ns, start_ns));
+            if (((late & bit) != 0 || starved_ns > stats->setup->objective_ns) &&
+                end_ns > MAX(warmup_ns, start_ns)) {
+                total_ns += end_ns - MAX(warmup_ns, start_ns);
+                *spells += start_ns != spell_end_ns ? 1 : 0;
+                spell_end_ns = end_ns;
+            }
         }
         fed_ns = last_end_ns(word, delivering, fed_ns);
     }
     return ns_to_seconds(total_ns);
+}
+
+double flow_stats_violation_s(const FlowStats *stats, int64_t now_ns)
+{
+    return find_violation_s(stats, now_ns, &(double){0});
 }
 
 /* The longest time from a failure to the end of a second at which nothing was behind. */
@@ -365,9 +377,13 @@ gboolean flow_stats_record(FlowStats *stats, double pending, int64_t now_ns, Orc
     orca_stats_clear(&rounded);
 
     orca_record_figure(recorder, now_ns, (OrcaFigure){"latency_is_estimate", 1});
-    if (stats->setup->objective_ns > 0)
-        orca_record_figure(recorder, now_ns,
-                           (OrcaFigure){"slo_violation_s", flow_stats_violation_s(stats, now_ns)});
+    if (stats->setup->objective_ns > 0) {
+        double spells = round(stats->chance_spells);
+        double outside_s = find_violation_s(stats, now_ns, &spells);
+
+        orca_record_figure(recorder, now_ns, (OrcaFigure){"slo_violation_s", outside_s});
+        orca_record_figure(recorder, now_ns, (OrcaFigure){"alerts", spells});
+    }
     if (stats->failures_ns->len > 0)
         orca_record_figure(recorder, now_ns, (OrcaFigure){"recovery_s", recovery_s(stats, now_ns)});
     return balanced;

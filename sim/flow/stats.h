@@ -38,8 +38,9 @@ typedef struct {
     const OrcaSetup *setup;
     double *latencies; /* tuples, by the bucket of an OrcaHistogram */
     double latency_sum_s;
-    double late_carry_s; /* seconds that are late by chance and have not been marked yet */
-    GArray *late;        /* these four have a bit for each second */
+    double late_carry_s;  /* seconds that are late by chance and have not been marked yet */
+    double chance_spells; /* more than `late` shows, which has such seconds side by side */
+    GArray *late;         /* these four have a bit for each second */
     GArray *behind;
     GArray *delivering; /* tuples were delivered */
     GArray *dropped;    /* tuples were shed or lost */

@@ -8,6 +8,7 @@
 #define HIGH_LOAD 0.9
 #define CRITICAL_LOAD 0.97
 #define LONG_WAIT_S 0.5
+#define UNEVEN_LAG_S 5
 #define ROUNDING_S 0.01
 
 /* A warning is given once its condition has lasted this share of the run, or this long in a run
@@ -98,6 +99,28 @@ static gboolean gets_late_results(const FlowStage *stage)
            stage->delay.mean_s > ns_to_seconds(objective_ns);
 }
 
+static gboolean holds_back_keys(const FlowStage *stage)
+{
+    const FlowVertex *head = stage->head;
+    double least_s = INFINITY;
+
+    if (head->spec->feed == NULL || !head->spec->feed->by_key)
+        return FALSE;
+    FOR_EACH_IN (const FlowStage, other, head->stages, head->stage_count) {
+        if (other->log_share > 0)
+            least_s = MIN(least_s, other->ages[FLOW_SPAN_END].oldest_s);
+    }
+    if (stage->level == 0 || stage->ages[FLOW_SPAN_END].oldest_s < least_s + UNEVEN_LAG_S)
+        return FALSE;
+    FOR_EACH (FlowJob, job, head->job->region->jobs) {
+        FOR_EACH_IN (const FlowVertex, vertex, job->vertices, job->graph->vertex_count) {
+            if (vertex->selects || vertex->spec->keyed)
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
 static const struct {
     gboolean (*applies)(const FlowStage *stage);
     const char *name;
@@ -115,6 +138,9 @@ static const struct {
     {gets_late_tuples, "flow_late_tuples",
      "gets tuples that are further out of order than it waits for, and the flow engine leaves out "
      "their late results"},
+    {holds_back_keys, "flow_lagging_keys",
+     "has partitions that fall behind, and with them some keys, but the flow engine passes on the "
+     "same mix of keys as ever"},
     {gets_late_results, "flow_late_results",
      "gets results of windows after the objective; the flow engine spreads them, and so counts too "
      "many seconds outside it"},

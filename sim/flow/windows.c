@@ -154,8 +154,7 @@ static double arrival_rate(FlowStage *stage, int64_t window_ns)
     FlowArrivals step = stage->level > 0 ? stage->cursor : source->arrivals;
 
     if (stage->level > 0) {
-        double read =
-            flow_arrivals_total(&source->arrivals, due_ns) - stage->level / stage->log_share;
+        double read = flow_log_front(stage, flow_arrivals_total(&source->arrivals, due_ns));
         due_ns = llround(flow_arrivals_due_s(&step, &source->arrivals, read) * NS_PER_S);
         note_step_end(stage, step.before + step.tuples - read);
     }
@@ -389,7 +388,7 @@ double flow_window_keys(FlowVertex *vertex, double tuples, double in_per_s, gboo
 
     /* Replicas are taken to have keys in proportion to their tuples. */
     double share =
-        window->period_ns > 0 ? in_per_s / window->per_s : 1.0 / vertex->unit->parallelism;
+        window->period_ns > 0 ? in_per_s / window->per_s : 1.0 / MAX(vertex->unit->members, 1);
     double span_s = MIN(tuples / share / window->per_s, ns_to_seconds(full_ns - window->began_ns));
     double keys = keys_within(vertex, span_s, window->per_s * span_s, by_key);
     return share * (by_key ? MAX(keys, window->min_keys) : keys);

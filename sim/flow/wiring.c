@@ -19,6 +19,7 @@ void flow_stage_init(FlowStage *stage, FlowVertex *head, uint32_t replica)
         .saved_credits = g_array_new(FALSE, FALSE, sizeof(FlowCredits)),
         .inlet.uses = g_ptr_array_new(),
         .room = INFINITY,
+        .even_from = -INFINITY,
     };
 }
 
@@ -122,7 +123,7 @@ static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy, gboolea
 
     FlowLink *link = g_new0(FlowLink, 1);
     link->use.stage = from;
-    link->use.weight = from->replica == ORCA_NO_INDEX ? from->head->unit->parallelism : 1;
+    link->use.weight = from->replica == ORCA_NO_INDEX ? MAX(from->head->unit->members, 1) : 1;
     link->to = to;
     link->lossy = lossy;
     flow_credits_restore(link);

@@ -121,6 +121,17 @@ static void command_process(SimEngine *engine, const OrcaCommand *command)
         process_end(process);
 }
 
+/* Where the platform rebalances, a rollback need not restart the PEs whose tuples it drops. */
+static void forget_handovers(SimEngine *engine, const OrcaCommand *command)
+{
+    const Job *job = table_get(engine->sites[command->site].jobs, command->job);
+
+    FOR_EACH (Process, process, job->processes) {
+        if (orca_platform_rebalances(process->platform))
+            process->parked_due_ns = NEVER_NS;
+    }
+}
+
 static void execute(SimEngine *engine, const OrcaCommand *command)
 {
     switch (command->kind) {
@@ -140,8 +151,11 @@ static void execute(SimEngine *engine, const OrcaCommand *command)
         job_checkpoint(table_get(engine->sites[command->site].jobs, command->job), command);
         break;
     case ORCA_COMMAND_COMMIT:
+        io_reactor_rescan(engine->reactor);
+        break;
     case ORCA_COMMAND_ROLL_BACK:
-        engine->stats.books.lost += command->kind == ORCA_COMMAND_ROLL_BACK ? command->tuples : 0;
+        engine->stats.books.lost += command->tuples;
+        forget_handovers(engine, command);
         io_reactor_rescan(engine->reactor);
         break;
     default:

@@ -370,6 +370,11 @@ static void run_in_tuple(const void *test)
     run_in(test, "tuple");
 }
 
+static void run_in_flow(const void *test)
+{
+    run_in(test, "flow");
+}
+
 int main(int argc, char **argv)
 {
     static const Test tests[] = {
@@ -396,8 +401,10 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(tests); i++) {
         g_autofree char *in_tuple = g_strconcat("/tuple/", tests[i].name, NULL);
+        g_autofree char *in_flow = g_strconcat("/flow/", tests[i].name, NULL);
 
         g_test_add_data_func(in_tuple, &tests[i], run_in_tuple);
+        g_test_add_data_func(in_flow, &tests[i], run_in_flow);
     }
     return g_test_run();
 }
