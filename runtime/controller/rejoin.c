@@ -26,6 +26,11 @@ void rejoin_expect(Controller *controller)
             host->connection.route = g_bytes_new(NULL, 0);
         host->last_message_real_ns = controller_real_ns(controller) +
                                      (PERIODS_TO_REJOIN - 1) * controller->bootstrap.liveness_ns;
+
+        /* When a whole site goes, its controller may live just long enough to see an agent end. */
+        if (controller->federated && host->local && !host->agent && !host->down &&
+            !controller->loop.ending && !controller->loop.error)
+            launch_local_agent(host, &controller->loop.error);
     }
 }
 

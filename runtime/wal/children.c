@@ -70,11 +70,9 @@ void wal_replay_child(WriteAheadLog *wal, uint32_t number, GBytes *status)
         child_conclude(logged->child, *(const int *)g_bytes_get_data(status, NULL));
 }
 
-/* One that is asked for meanwhile is started in the usual way. */
-void wal_adopt_children(WriteAheadLog *wal)
+/* The first `count`. One that this controller has asked for is started in the usual way. */
+void wal_adopt_children(WriteAheadLog *wal, guint count)
 {
-    guint count = wal->children->len;
-
     for (guint i = 0; i < count; i++) {
         LoggedChild *logged = g_ptr_array_index(wal->children, i);
 

@@ -37,7 +37,7 @@ G_GNUC_NORETURN void wal_give_way(const GError *error);
 /* children.c */
 void wal_free_child(void *data);
 void wal_replay_child(WriteAheadLog *wal, uint32_t number, GBytes *status);
-void wal_adopt_children(WriteAheadLog *wal);
+void wal_adopt_children(WriteAheadLog *wal, guint count);
 
 /* Kills those that a real crash would. */
 void wal_abandon_children(WriteAheadLog *wal);

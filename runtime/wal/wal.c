@@ -261,13 +261,14 @@ static void read_commit(WriteAheadLog *wal)
 static void take_over(WriteAheadLog *wal)
 {
     uint32_t generation = journal_generation(wal->journal);
+    guint earlier_children = wal->children->len;
 
     while (clock_real_ns() < wal->absent_until_real_ns && wal->hooks->keeps_waiting(wal->data))
         g_usleep((gulong)CLAMP((wal->absent_until_real_ns - clock_real_ns()) / NS_PER_US, 1,
                                MAX_SLEEP_US));
     wal_append(wal, WAL_GENERATION, generation, NULL);
     wal->hooks->resume(wal->data, generation);
-    wal_adopt_children(wal);
+    wal_adopt_children(wal, earlier_children);
 }
 
 void wal_wait(WriteAheadLog *wal, int64_t until_real_ns)
