@@ -104,10 +104,15 @@ gboolean loading_imply_faults(Loading *loading, GError **error)
         return orca_node_blame(loss.node, "for", error,
                                "the loss of a site cannot be drawn; write a duration, like 2m");
     imply(loading, &loss, ORCA_FAULT_PARTITION);
-    imply(loading, &loss, ORCA_FAULT_POLICY_CRASH)->duration =
-        loss.duration.kind != DISTRIBUTION_NONE
-            ? loss.duration
-            : (Distribution){.kind = DISTRIBUTION_CONSTANT, .a = (double)NEVER_NS / 2};
+
+    /* Its policies go just before it and come back just after, so that none sees it down. */
+    OrcaFaultSpec *crash = imply(loading, &loss, ORCA_FAULT_POLICY_CRASH);
+    crash->at_ns = MAX(loss.at_ns - 1, 0);
+    crash->duration =
+        (Distribution){.kind = DISTRIBUTION_CONSTANT,
+                       .a = loss.duration.kind != DISTRIBUTION_NONE
+                                ? loss.duration.a + (double)(loss.at_ns - crash->at_ns)
+                                : (double)NEVER_NS / 2};
     FOR_EACH_VALUE (const OrcaHostSpec, host, hosts)
         imply(loading, &loss, ORCA_FAULT_HOST_DOWN)->host = g_strdup(host->name);
     return TRUE;
