@@ -114,7 +114,10 @@ def inquiries(draw: Draw, scenario: Element, made: list[Element], exporter: Job 
     owner = draw.choice(made[1:])
     offer = draw.options(OFFER) | draw.options(LABEL) | {"rate": draw.choice(["50/s", "150/s"])}
     if draw.chance(0.3):
-        add(owner, "data", offer | draw.options(DATA), name="feed", type="Raw@1", count=4000)
+        kept = draw.options(DATA)
+        if "half-life" in kept and "backup" not in kept:
+            kept["segment"] = "10s"
+        add(owner, "data", offer | kept, name="feed", type="Raw@1", count=4000)
     else:
         add(owner, "source", offer, name="feed", type="Raw@1")
     if exporter is not None:

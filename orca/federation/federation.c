@@ -7,12 +7,25 @@
 /* In the order that they reconcile. A component comes after those that use it, so that it can tell
  * what is no longer asked of it. */
 static const Component *const components[] = {
-    &storage_component,    &protected_jobs_component, &witness_component,
-    &selection_component,  &hosted_jobs_component,    &inquiries_component,
-    &fragments_component,  &metering_component,       &vo_scheduler_component,
-    &search_component,     &directory_component,      &hierarchy_component,
-    &accounts_component,   &center_component,         &managed_jobs_component,
-    &local_jobs_component, &messaging_component,      NULL,
+    &storage_component,
+    &segments_component,
+    &protected_jobs_component,
+    &witness_component,
+    &selection_component,
+    &hosted_jobs_component,
+    &inquiries_component,
+    &fragments_component,
+    &metering_component,
+    &vo_scheduler_component,
+    &search_component,
+    &directory_component,
+    &hierarchy_component,
+    &accounts_component,
+    &center_component,
+    &managed_jobs_component,
+    &local_jobs_component,
+    &messaging_component,
+    NULL,
 };
 
 /* Components that keep undoing each other's work would otherwise hang the run. */
@@ -67,6 +80,7 @@ void orca_federation_free(OrcaFederation *federation)
 static void on_site_command(OrcaFederation *federation, const OrcaCommand *command)
 {
     local_jobs_on_command(federation, command);
+    segments_on_command(federation, command);
     if (command->kind != ORCA_COMMAND_NOTIFY)
         return;
     protected_jobs_on_notice(federation, command);

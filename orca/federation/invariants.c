@@ -39,7 +39,7 @@ static const char *check_timers(const OrcaFederation *federation)
 
 static guint count_users(const OrcaFederation *federation, const ManagedJob *managed)
 {
-    guint users = 0;
+    guint users = segments_are_written_by(federation, managed) ? 1 : 0;
 
     FOR_EACH (const Fragment, fragment, federation->fragments->all) {
         FOR_EACH_VALUE (const JobUse, use, fragment->uses)

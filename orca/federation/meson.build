@@ -53,6 +53,7 @@ federation_lib = static_library(
   'local/managed_jobs.c',
   'local/progress.c',
   'local/retention.c',
+  'local/segments.c',
   'local/storage.c',
   'message/message.c',
   'planner/beam.c',

@@ -1,4 +1,4 @@
-foreach name : ['inquiries', 'discovery', 'priorities', 'takeover', 'cases']
+foreach name : ['inquiries', 'discovery', 'priorities', 'store', 'takeover', 'cases']
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: trial_dep),

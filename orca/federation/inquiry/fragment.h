@@ -31,6 +31,7 @@ typedef struct {
     const ManagedJob *relay;
     const OrcaNode *step;     /* it says where an earlier plan stopped */
     const ManagedJob *reader; /* or NULL, until then */
+    uint64_t first;           /* of the tuples that the store still had then */
 } StoredRead;
 
 /* The bridge by which a fragment's output leaves. It is kept until it has been billed. */

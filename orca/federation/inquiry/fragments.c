@@ -176,6 +176,8 @@ static void add_reads(const OrcaFederation *federation, const Fragment *fragment
         OrcaNode *line = message_add(status, "read", "name", read->data->record.origin.name,
                                      "origin", read->reader->name, NULL);
         message_put_number(line, "tuples", local->tuples_read);
+        if (read->first > 0)
+            message_put_number(line, "first", (double)read->first);
     }
 }
 

@@ -232,11 +232,14 @@ static const char *add_processor(JobBuilder *builder, const OrcaNode *step, char
 static GBytes *resume_read(const JobBuilder *builder, const StoredRead *read)
 {
     const OrcaFederation *federation = builder->federation;
-    double skip = floor(message_amount(read->step, "skip"));
+    double skip = fmax(floor(message_amount(read->step, "skip")), (double)read->first);
+    const char *origin = read->data->segment_ns > 0 ? segments_writer(federation, read->data)
+                                                    : message_text(read->step, "origin");
     g_autoptr(OrcaGraph) graph =
-        skip == 0 ? NULL
-                  : orca_graph_build(federation->setup->catalog,
-                                     &(OrcaSubmission){.application = builder->application}, NULL);
+        skip == 0 && read->data->segment_ns == 0
+            ? NULL
+            : orca_graph_build(federation->setup->catalog,
+                               &(OrcaSubmission){.application = builder->application}, NULL);
 
     if (graph == NULL || graph->vertices[0].feed == NULL)
         return NULL;
@@ -255,9 +258,8 @@ static GBytes *resume_read(const JobBuilder *builder, const StoredRead *read)
     g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(offsets);
     g_array_append_vals(states, &(OrcaReplicaState){.parallelism = 1, .blob = blob}, 1);
     return orca_checkpoint_seal(
-        &(OrcaCheckpoint){1, origin_ns, .origin_ns = origin_ns,
-                          .origin = (char *)message_text(read->step, "origin")},
-        graph, states);
+        &(OrcaCheckpoint){1, origin_ns, .origin_ns = origin_ns, .origin = (char *)origin}, graph,
+        states);
 }
 
 static ManagedJob *submit(JobBuilder *builder)
@@ -390,9 +392,16 @@ gboolean job_builder_start_reads(OrcaFederation *federation, Fragment *fragment,
             continue;
 
         g_auto(JobBuilder) builder = new_builder(federation, fragment, name, error);
-        const char *feed =
-            add_operator(&builder, orca_node_copy(data->feed),
-                         data->original != NULL ? data->original->name : name, "feed");
+        OrcaNode *source = orca_node_copy(data->feed);
+        if (data->segment_ns > 0) {
+            TupleRange held = segments_readable(federation, data);
+
+            read->first = held.first;
+            message_put_number(source, "count", (double)held.end);
+        }
+
+        const char *feed = add_operator(
+            &builder, source, data->original != NULL ? data->original->name : name, "feed");
         g_string_printf(builder.name, "read-%s", read->relay->name);
         builder.resumed = read;
         read->reader = submit_exported(&builder, feed, NULL, "feed");

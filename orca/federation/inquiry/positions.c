@@ -33,6 +33,7 @@ void positions_on_status(const OrcaFederation *federation, ActiveInquiry *active
             position->origin = g_strdup(message_text(read, "origin"));
             g_hash_table_insert(active->positions, g_steal_pointer(&key), position);
         }
+        position->skip = MAX(position->skip, message_amount(read, "first"));
         position->tuples = message_amount(read, "tuples");
         position->moving = active->reads_data = TRUE;
     }

@@ -16,8 +16,9 @@
 
 /* Every other attribute of a source or a processor is its operator's. */
 static const char *const own_attributes[] = {
-    "type",  "tags",  "quality", "class",     "secrecy",   "categories", "integrity", "from",
-    "until", "takes", "gives",   "sanitizes", "half-life", "value",      "backup",    NULL,
+    "type",      "tags",  "quality", "class",   "secrecy", "categories",
+    "integrity", "from",  "until",   "takes",   "gives",   "sanitizes",
+    "half-life", "value", "backup",  "segment", NULL,
 };
 
 static const char *const discovery_names[] = {"pull", "push", "hierarchy", NULL};
@@ -83,9 +84,10 @@ static gboolean validate_feed(const Reader *reader, OrcaSource *source, GError *
     const OrcaFeed *feed = graph->vertices[0].feed;
     if (!source->record.origin.stored)
         return check_kind(reader, source->feed, error);
-    if (feed == NULL || !feed->counted)
+    if (feed == NULL || (!feed->counted && source->segment_ns == 0))
         return orca_node_error(source->feed, error,
-                               "stored data has an end; state its `count` of tuples");
+                               "stored data is a Source's; state its `count` of tuples, or a "
+                               "`segment` to store it as it comes");
     source->bytes = (double)feed->count * feed->tuple_bytes;
     return TRUE;
 }
@@ -128,6 +130,26 @@ static gboolean validate_export(const Reader *reader, OrcaSource *source, GError
     return TRUE;
 }
 
+static gboolean read_segment(const OrcaNode *node, OrcaSource *source, GError **error)
+{
+    if (orca_node_get(node, "segment") == NULL)
+        return !source->record.origin.stored || orca_node_get(node, "stream") == NULL ||
+               orca_node_blame(node, "stream", error,
+                               "a stream is stored in segments; add one, like segment=\"1m\"");
+    if (!source->record.origin.stored)
+        return orca_node_blame(node, "segment", error,
+                               "only <data> is stored; make it that, or leave `segment` out");
+    if (source->copied)
+        return orca_node_blame(
+            node, "backup", error,
+            "data that is still being written cannot be copied; leave out `backup` or `segment`");
+    if (!orca_read_duration(node, "segment", &source->segment_ns, error))
+        return FALSE;
+    return source->segment_ns >= MIN_PERIOD_NS ||
+           orca_node_blame(node, "segment", error,
+                           "that is too short for a segment; use 100ms or more");
+}
+
 static gboolean read_source(const Reader *reader, const OrcaNode *node, GError **error)
 {
     GArray *sources = reader->inventory->sources;
@@ -153,6 +175,7 @@ static gboolean read_source(const Reader *reader, const OrcaNode *node, GError *
            orca_read_number(node, "value", 0, 1e15, &source->value, error) &&
            orca_read_duration(node, "half-life", &source->half_life_ns, error) &&
            orca_read_flag(node, "backup", &source->copied, error) &&
+           read_segment(node, source, error) &&
            (derived ? validate_export : validate_feed)(reader, source, error);
 }
 

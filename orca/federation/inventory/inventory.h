@@ -16,6 +16,7 @@ typedef struct {
     double bytes; /* these are of stored data */
     double value;
     int64_t half_life_ns;
+    int64_t segment_ns;         /* 0 unless it is written as it comes */
     gboolean copied;            /* to backup sites */
     const OrcaOrigin *original; /* of a copy of another site's data; else NULL */
 } OrcaSource;

@@ -4,7 +4,8 @@
 #include "orca/federation/component/component.h"
 #include "orca/federation/local/retention.h"
 
-extern const Component local_jobs_component, managed_jobs_component, storage_component;
+extern const Component local_jobs_component, managed_jobs_component, storage_component,
+    segments_component;
 
 /* What one unit of a job had done by its last sample. */
 typedef struct {
@@ -115,9 +116,23 @@ typedef struct Storage {
     OrcaRetention *store;
     gboolean *made; /* by source: its data has appeared */
     gboolean wiped;
+    GPtrArray *streams; /* segments.c */
 } Storage;
 
 gboolean storage_holds(const OrcaFederation *federation, const OrcaSource *data);
 gboolean storage_put(OrcaFederation *federation, const OrcaRetained *item);
 OrcaRetained storage_item(const OrcaFederation *federation, const OrcaSource *data);
 gboolean source_is_available(const OrcaFederation *federation, const OrcaSource *source);
+
+/* segments.c: <data> with a `segment`, which is written as its stream comes. */
+
+/* By their numbers in the stream, from 0. */
+typedef struct {
+    uint64_t first;
+    uint64_t end;
+} TupleRange;
+
+void segments_on_command(OrcaFederation *federation, const OrcaCommand *command);
+gboolean segments_are_written_by(const OrcaFederation *federation, const ManagedJob *managed);
+TupleRange segments_readable(const OrcaFederation *federation, const OrcaSource *data);
+const char *segments_writer(const OrcaFederation *federation, const OrcaSource *data); /* a job */

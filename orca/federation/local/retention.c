@@ -6,6 +6,9 @@
 #include "base/each.h"
 #include "base/quantity.h"
 
+/* Values per byte that are this close count as equal. */
+#define ROUNDING 1e-12
+
 struct OrcaRetention {
     uint64_t capacity_bytes;
     uint64_t used_bytes;
@@ -100,7 +103,7 @@ static int compare_value(const OrcaRetained *a, const OrcaRetained *b, int64_t n
     double first = log_value_per_byte(a, now_ns);
     double second = log_value_per_byte(b, now_ns);
 
-    if (first != second)
+    if (first != second && fabs(first - second) > ROUNDING)
         return first < second ? -1 : 1;
     return (a->since_ns > b->since_ns) - (a->since_ns < b->since_ns);
 }

@@ -32,6 +32,10 @@ gboolean storage_holds(const OrcaFederation *federation, const OrcaSource *data)
 {
     const OrcaOrigin *origin = data->original != NULL ? data->original : &data->record.origin;
 
+    /* The store keeps where tuples are in their source's log, and an export has none. */
+    if (data->segment_ns > 0)
+        return segments_readable(federation, data).end > 0 &&
+               orca_node_get(data->feed, "stream") == NULL;
     return orca_retention_find(federation->storage->store, origin->site, origin->name) != NULL;
 }
 
@@ -62,7 +66,7 @@ static void reconcile(OrcaFederation *federation)
     for (guint i = 0; i < federation->inventory->sources->len; i++) {
         const OrcaSource *data = &g_array_index(federation->inventory->sources, OrcaSource, i);
 
-        if (!data->record.origin.stored)
+        if (!data->record.origin.stored || data->segment_ns > 0)
             continue;
 
         OrcaRetained item = storage_item(federation, data);
