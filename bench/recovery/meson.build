@@ -1,4 +1,4 @@
-foreach name : ['schedules', 'sites', 'kills', 'young', 'overhead', 'resume', 'rejoin']
+foreach name : ['schedules', 'sites', 'kills', 'young', 'overhead', 'resume', 'rejoin', 'cases', 'copies']
   benchmark(
     'recovery/' + name,
     find_program(name + '.py'),

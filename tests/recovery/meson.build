@@ -19,6 +19,10 @@ foreach name, share : {
   'sites': {'args': ['--count', '40'], 'suite': []},
   'young': {'args': ['--quick'], 'suite': ['plain']},
   'kills': {'args': ['--kills', '4'], 'suite': ['real']},
+  'cases': {
+    'args': ['cancel-offloaded-job', 'first-tuple', 'currencies', '--speed', '2'],
+    'suite': ['real', 'plain'],
+  },
   'rejoin': {'args': ['--faults', '6'], 'suite': ['real', 'plain']},
 }
   test(
