@@ -35,7 +35,8 @@ SELECT span_s FROM changes WHERE state = 'starting' AND next_state = 'running' A
 
 -- name: rescale_times
 -- From the moment that the old replicas stop, which leaves out waiting for hosts to boot. A pause
--- that includes restoring state is no measure of the platform's part.
+-- that includes restoring state is no measure of the platform's part, nor is a rescale that restarts
+-- nothing.
 SELECT span_s FROM (
     SELECT ended_s - (
         SELECT min(time_ns) / 1e9 FROM stored_notes AS n
@@ -45,4 +46,9 @@ SELECT span_s FROM (
     FROM actions AS a
     WHERE run_id IN (SELECT value FROM json_each(?1)) AND kind = 'rescale' AND outcome = 'done'
         AND NOT EXISTS (SELECT 1 FROM operators AS o WHERE o.run_id = a.run_id AND state_bytes > 0)
+        AND EXISTS (
+            SELECT 1 FROM stored_notes AS n
+            WHERE n.run_id = a.run_id AND topic = 5 AND name = 'starting'
+                AND job = json_extract(a.detail, '$.job')
+                AND time_ns / 1e9 BETWEEN a.time_s AND a.ended_s)
 ) WHERE span_s IS NOT NULL;

@@ -9,12 +9,13 @@ static gboolean check_fault(const Flink *flink, const OrcaFaultSpec *fault, GErr
                         fault->duration.kind == DISTRIBUTION_NONE;
 
     if ((is_crash && flink->artifacts.jar_path != NULL) ||
-        (fault->kind == ORCA_FAULT_HOST_DOWN && flink->attachment->options.http.url == NULL))
+        (fault->kind == ORCA_FAULT_HOST_DOWN && fault->notice_ns == 0 &&
+         flink->attachment->options.http.url == NULL))
         return TRUE;
     return orca_node_error(fault->node, error,
                            "Spyhop cannot bring this fault about on Flink; remove it. It can crash "
                            "an operator of the scenario at a set time, and take down a host of a "
-                           "private Flink");
+                           "private Flink without notice");
 }
 
 static gboolean check_jar(const OrcaNode *application, GError **error)
@@ -55,6 +56,10 @@ static gboolean check(Attachment *attachment, GError **error)
     gboolean is_private = attachment->options.http.url == NULL;
     gboolean needs_job = FALSE;
 
+    if (orca_platform_rebalances(&site_of(flink)->platform))
+        return orca_node_error(
+            attachment->scenario->root, error,
+            "Flink restarts a job to rescale it; state <platform pause=\"job\">");
     if (!check_applications(attachment->scenario, &needs_job, error) ||
         (is_private && !flink_cluster_check(site_of(flink), error)))
         return FALSE;

@@ -115,6 +115,8 @@ static const char *why_unsupported(const OrcaVertex *vertex)
         return "has over 32,768 key groups";
     if (feed != NULL && (feed->drops || feed->retention_ns < NEVER_NS))
         return "drops tuples or lets them expire";
+    if (feed != NULL && (feed->by_key || feed->commit_ns >= 0))
+        return "partitions its tuples by key or commits by the clock";
     if (feed != NULL && feed->keys.kind == KEYS_ZIPF && feed->keys.count > MAX_ZIPF_KEYS)
         return "has over a million Zipf keys";
 

@@ -193,6 +193,10 @@ static void test_refusals(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
                   NULL);
     trial_refused(trial, "add --on flink", "run", "watch.xml", "--url", fixture->url, NULL);
     trial_refused(trial, "real time", ATTACH(fixture), "--speed", "2", NULL);
+    trial_write(trial, "moved.xml",
+                "<scenario duration='9s'><platform pause='moved'/><application name='A'>"
+                "<operator name='in' kind='Source' rate='1/s'/></application></scenario>");
+    trial_refused(trial, "Flink restarts a job", "run", "moved.xml", "--on", "flink", NULL);
     trial_write(trial, "mode", "old");
     trial_refused(trial, "Flink 1.17.2 is too old", ATTACH(fixture), NULL);
     trial_write(trial, "mode", "job.autoscaler.enabled");
