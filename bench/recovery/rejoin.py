@@ -41,10 +41,11 @@ SITE = """<site name="{name}" lease="{lease}s" refresh="2s" operators="Source Ag
 
 
 def describe(seed: int, length_s: float, out: Path, recovery: str) -> str:
-    """The last site has no job of its own."""
-    sites = [SITE.format(name=name, lease=LEASE_S, job="" if name == SITES[-1] else JOB.format(
-        name=name.upper(), recovery=recovery, rate=RATE, tuples=int(RATE * length_s), out=out))
-        for name in SITES]
+    """The last site has no job of its own. In half of the runs, the second has a process pair."""
+    backups = ["lease", "pair" if seed % 4 > 1 else "lease"]
+    jobs = [JOB.format(name=name.upper(), recovery=recovery.format(backup=backup), rate=RATE,
+                       tuples=int(RATE * length_s), out=out) for name, backup in zip(SITES, backups)]
+    sites = [SITE.format(name=name, lease=LEASE_S, job=job) for name, job in zip(SITES, [*jobs, ""])]
     return (f'<scenario name="rejoin" seed="{seed}" duration="1h">'
             f'<platform failure-detection="1s"/>{"".join(sites)}'
             '<cip name="open" grantor="*" grantee="*" default="allow"/></scenario>')
@@ -144,7 +145,7 @@ def play(build: Path, folder: Path, seed: int, count: int) -> dict[str, object]:
     launch(build, folder / "plain", "sim", describe(seed, length_s, folder / "wanted", ""),
            "--duration", f"{length_s * 2 + 10:.0f}s")
     (folder / "scenario.xml").write_text(describe(
-        seed, length_s, folder / "out", 'recovery="resume" checkpoint="400ms" backup="lease"'))
+        seed, length_s, folder / "out", 'recovery="resume" checkpoint="400ms" backup="{backup}"'))
     subprocess.run(["mount", "-t", "tmpfs", "none", "/run"], check=True)
     ip("link", "add", "switch", "type", "bridge")
     ip("link", "set", "switch", "up")

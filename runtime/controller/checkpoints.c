@@ -23,7 +23,8 @@ typedef struct {
     uint32_t orchestrator;
     uint32_t handle;
     char *log_folder;      /* NULL without sites */
-    int64_t fencing_token; /* 0 unless one site at a time may write */
+    int64_t fencing_token; /* 0 unless one site at a time may write, and it is this one */
+    gboolean muted; /* the second copy of a pair */
     GArray *kept;          /* oldest first; shared by all jobs of its name */
 } Job;
 
@@ -97,12 +98,17 @@ static char *log_path(const Controller *controller, const Job *job, const OrcaCo
                            hash_bytes(line, strlen(line)));
 }
 
-/* A job's token is the time of its start, which is later for one that takes over. One that starts
- * after its lease has run out, as on a controller that was frozen, must not outrank that. */
+/* The token is the time at which the job becomes the writer, which is later for one that takes over.
+ * One that starts after its lease has run out, as on a controller that was frozen, must not outrank
+ * that. */
+static int64_t new_token(const Controller *controller, uint32_t job)
+{
+    return 1 + MIN(controller->clock.site_ns, controller_lease_ns(controller, job));
+}
+
 static void add_job(Controller *controller, const OrcaCommand *command)
 {
     Job *job = g_new(Job, 1);
-    OrcaBackup backup = command->graph->backup;
 
     *job = (Job){g_strdup(command->name), command->orchestrator, .handle = command->handle};
     FOR_EACH (const Job, earlier, controller->checkpoints->jobs) {
@@ -116,10 +122,9 @@ static void add_job(Controller *controller, const OrcaCommand *command)
     if (!controller->federated)
         return;
     job->log_folder = log_folder(controller, command->graph);
-
-    int64_t lease_ns = controller_lease_ns(controller, command->job);
-    if (backup != ORCA_BACKUP_AVAILABLE && backup != ORCA_BACKUP_PAIR)
-        job->fencing_token = 1 + MIN(controller->clock.site_ns, lease_ns);
+    job->muted = command->muted;
+    if (command->graph->backup != ORCA_BACKUP_AVAILABLE && !job->muted)
+        job->fencing_token = new_token(controller, command->job);
 }
 
 /* One change to the disk: rows to commit or to take back, or a checkpoint to write or to remove. */
@@ -272,7 +277,12 @@ void checkpoint_files_on_command(Controller *controller, const OrcaCommand *comm
     if (command->kind != ORCA_COMMAND_COMMIT && command->kind != ORCA_COMMAND_ROLL_BACK)
         return;
 
-    const Job *job = job_of(controller, command->job);
+    Job *job = job_of(controller, command->job);
+    if (job->muted && (command->kind == ORCA_COMMAND_COMMIT || !command->twinned)) {
+        job->muted = FALSE;
+        job->fencing_token = new_token(controller, command->job);
+    }
+
     g_autoptr(GBytes) packed = orca_pack(&orca_command_shape, command);
     if (command->kind == ORCA_COMMAND_ROLL_BACK) {
         undo_after(controller, job, command->checkpoint);
