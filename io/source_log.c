@@ -199,6 +199,18 @@ uint64_t source_log_tail(const SourceLog *log, uint32_t partition)
     return log->partitions[partition].tail.offset;
 }
 
+static uint64_t offset_at(const SourceLog *log, LogCursor from, int64_t before_ns)
+{
+    while (from.arrivals.due_ns < before_ns - log->submitted_ns)
+        log_cursor_advance(&from);
+    return from.offset;
+}
+
+uint64_t source_log_tail_at(const SourceLog *log, uint32_t partition, int64_t before_ns)
+{
+    return offset_at(log, log->partitions[partition].tail, before_ns);
+}
+
 void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t tail)
 {
     Partition *moved = &log->partitions[partition];
@@ -247,10 +259,25 @@ gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *blob)
     return any;
 }
 
-void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as_of_ns)
+/* How many of the tuples before `offset` came at `from_ns` or later. Moves the partition. */
+static uint64_t count_since(SourceLog *log, uint32_t index, uint64_t offset, int64_t from_ns)
+{
+    const LogCursor *tail = &log->partitions[index].tail;
+    LogCursor first = *tail;
+
+    if (offset == 0)
+        return 0;
+    source_log_seek(log, index, offset - 1, offset - 1);
+    if (tail->offset < offset - 1 || tail->arrivals.due_ns < from_ns - log->submitted_ns)
+        return 0;
+    return offset - offset_at(log, first, from_ns);
+}
+
+uint64_t source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as_of_ns)
 {
     uint32_t index = 0;
     uint64_t offset = 0;
+    uint64_t read_ahead = 0;
 
     for (uint32_t i = 0; blob == NULL && i < log->vertex->feed->partitions; i++) {
         Partition *partition = &log->partitions[i];
@@ -266,6 +293,7 @@ void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as
             continue;
 
         Partition *partition = &log->partitions[index];
+        read_ahead += count_since(log, index, offset, as_of_ns);
         source_log_seek(log, index, offset, offset);
         while (partition->tail.arrivals.due_ns < as_of_ns - log->submitted_ns)
             log_cursor_advance(&partition->tail);
@@ -274,6 +302,7 @@ void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as
         log->books->replayed += backlog_of(partition);
         *log->backlog += backlog_of(partition);
     }
+    return read_ahead;
 }
 
 uint64_t source_log_backlog(const SourceLog *log)

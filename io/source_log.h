@@ -30,6 +30,9 @@ int64_t source_log_advance(SourceLog *log, uint32_t partition, int64_t now_ns);
 uint64_t source_log_head(const SourceLog *log, uint32_t partition);
 uint64_t source_log_tail(const SourceLog *log, uint32_t partition);
 
+/* What its tail would be after the arrivals before `before_ns`. It takes none in. */
+uint64_t source_log_tail_at(const SourceLog *log, uint32_t partition, int64_t before_ns);
+
 /* Goes on from where another process left a partition, counting nothing in the books. Call it
  * before the partition has a reader. */
 void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t tail);
@@ -39,8 +42,9 @@ void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t
 gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *blob);
 
 /* Opens a new log at such offsets. What arrived before `as_of_ns` is not offered again, and
- * with no `blob` it is not read either. */
-void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as_of_ns);
+ * with no `blob` it is not read either. Gives how many came later, and yet lie before the offsets.
+ */
+uint64_t source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as_of_ns);
 
 uint64_t source_log_backlog(const SourceLog *log);
 

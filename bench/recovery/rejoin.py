@@ -142,8 +142,8 @@ def play(build: Path, folder: Path, seed: int, count: int) -> dict[str, object]:
     draw = random.Random(seed)
     events = draw_schedule(draw, count)
     length_s = events[-1][0] + LEASE_S
-    launch(build, folder / "plain", "sim", describe(seed, length_s, folder / "wanted", ""),
-           "--duration", f"{length_s * 2 + 10:.0f}s")
+    plain = launch(build, folder / "plain", "sim", describe(seed, length_s, folder / "wanted", ""),
+                   "--duration", f"{length_s * 2 + 10:.0f}s")
     (folder / "scenario.xml").write_text(describe(
         seed, length_s, folder / "out", 'recovery="resume" checkpoint="400ms" backup="{backup}"'))
     subprocess.run(["mount", "-t", "tmpfs", "none", "/run"], check=True)
@@ -174,15 +174,20 @@ def play(build: Path, folder: Path, seed: int, count: int) -> dict[str, object]:
     merged = subprocess.run([str(build / "spyhop"), "merge", "scenario.xml", "--json",
                              *map(str, folder.glob("*/results.db.runs/1/*.logbook"))],
                             cwd=folder, capture_output=True, text=True)
+    summary = json.loads(merged.stdout or "{}").get("summary", {})
+    rows = sum(lines.total() - 1 for lines in wanted.values())
+    due = {"tuples_offered": plain["tuples_offered"], "tuples_committed": rows,
+           "tuples_duplicated": 0}
     if not wrong and (any(statuses) or merged.returncode != 0):
         wrong = f"the sites exited with {statuses}, and `merge` said: {merged.stderr}"
+    if not wrong:
+        wrong = "; ".join(f"{name} is {summary[name]}, not {value}"
+                          for name, value in due.items() if summary[name] != value)
     if wrong:
         wrong += "".join(f"\n{name}: {line}" for name in SITES
                          for line in (folder / name / "log").read_text().splitlines()
                          if line and not line.startswith(" "))
-    summary = json.loads(merged.stdout or "{}").get("summary", {})
-    return {"wrong": wrong, "takeovers": int(summary.get("takeovers", 0)),
-            "rows": sum(rows.total() for rows in wanted.values()),
+    return {"wrong": wrong, "takeovers": int(summary.get("takeovers", 0)), "rows": rows,
             **Counter(kind for _, strikes, kind, _ in events if strikes)}
 
 

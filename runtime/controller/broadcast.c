@@ -85,7 +85,7 @@ void broadcast_add(Controller *controller, const OrcaCommand *command)
     } else if (command->kind == ORCA_COMMAND_ADD_JOB) {
         logs_add_job(controller, command);
     } else if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
-        logs_remove_job(controller, command->job, controller->clock.site_ns);
+        logs_remove_job(controller, command);
         books_lose_blob(controller, command->tuples);
     } else if (command->kind == ORCA_COMMAND_RUN_PE || command->kind == ORCA_COMMAND_ASSIGN) {
         books_note_run(controller, command);

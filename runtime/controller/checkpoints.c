@@ -24,7 +24,7 @@ typedef struct {
     uint32_t handle;
     char *log_folder;      /* NULL without sites */
     int64_t fencing_token; /* 0 unless one site at a time may write, and it is this one */
-    gboolean muted; /* the second copy of a pair */
+    gboolean muted;        /* the second copy of a pair */
     GArray *kept;          /* oldest first; shared by all jobs of its name */
 } Job;
 
@@ -98,9 +98,9 @@ static char *log_path(const Controller *controller, const Job *job, const OrcaCo
                            hash_bytes(line, strlen(line)));
 }
 
-/* The token is the time at which the job becomes the writer, which is later for one that takes over.
- * One that starts after its lease has run out, as on a controller that was frozen, must not outrank
- * that. */
+/* The token is the time at which the job becomes the writer, which is later for one that takes
+ * over. One that starts after its lease has run out, as on a controller that was frozen, must not
+ * outrank that. */
 static int64_t new_token(const Controller *controller, uint32_t job)
 {
     return 1 + MIN(controller->clock.site_ns, controller_lease_ns(controller, job));

@@ -329,6 +329,7 @@ void incarnation_on_message(Controller *controller, Incarnation *incarnation,
                              input.blob);
 
         /* After a stall, the federation first has its turn to stop the job. */
+        federated_notice_absence(controller->federated);
         if (input.now_ns >= incarnation->lease_ns)
             controller_queue_input(controller, &input);
         else

@@ -17,7 +17,8 @@ typedef struct {
     const OrcaVertex *vertex;
     int64_t submitted_ns;
     int64_t removed_ns;
-    SourceLog *log; /* in which a partition that is lent looks empty */
+    gboolean goes_on; /* after that: its job is evicted, or is another site's */
+    SourceLog *log;   /* in which a partition that is lent looks empty */
     uint64_t backlog;
     Partition *partitions;
 } Log;
@@ -51,10 +52,18 @@ void logs_add_job(Controller *controller, const OrcaCommand *command)
         *log = (Log){command->job, orca_graph_ref(command->graph),
                      vertex,       command->origin_ns,
                      NEVER_NS,     .partitions = g_new(Partition, vertex->feed->partitions)};
+        log->goes_on = command->home > 0 && command->home - 1 != controller->number;
         log->log =
             source_log_new(vertex, command->text, plan->setup, plan->traces, command->origin_ns,
                            &books_stats(controller->books)->books, &log->backlog);
-        source_log_resume(log->log, number, command->blob, command->as_of_ns);
+
+        /* A real barrier reaches a source a little after its checkpoint began. Among sites, each
+         * copy of a job has to account for all that came since then. */
+        uint64_t read_ahead = source_log_resume(log->log, number, command->blob, command->as_of_ns);
+        if (controller->federated && command->as_of_ns > command->origin_ns) {
+            books_stats(controller->books)->books.offered += read_ahead;
+            books_stats(controller->books)->books.lost += read_ahead;
+        }
         for (uint32_t i = 0; i < vertex->feed->partitions; i++)
             log->partitions[i] =
                 (Partition){.position = {number, i, .reported = source_log_tail(log->log, i)}};
@@ -62,11 +71,13 @@ void logs_add_job(Controller *controller, const OrcaCommand *command)
     }
 }
 
-void logs_remove_job(Controller *controller, uint32_t job, int64_t now_ns)
+void logs_remove_job(Controller *controller, const OrcaCommand *command)
 {
     FOR_EACH (Log, log, controller->logs) {
-        if (log->job == job)
-            log->removed_ns = now_ns;
+        if (log->job != command->job)
+            continue;
+        log->removed_ns = controller->clock.site_ns;
+        log->goes_on |= command->evicted;
     }
 }
 
@@ -220,6 +231,19 @@ static void put_back(Log *log, Partition *partition)
                     partition->position.tail);
 }
 
+/* A PE stops a little after its job has left. What it took in meanwhile is offered to the next copy
+ * of the job, so here it counts as read again. */
+static void recount_late_arrivals(Controller *controller, const Log *log, const Position *last)
+{
+    OrcaBooks *books = &books_stats(controller->books)->books;
+    uint64_t due = source_log_tail_at(log->log, last->partition, log->removed_ns);
+    uint64_t late = last->tail - MIN(last->tail, due);
+
+    books->offered -= late;
+    books->created += late;
+    books->replayed += late;
+}
+
 /* Gives how far they have been read since they were lent. */
 static uint64_t take_back_at(Controller *controller, const Incarnation *borrower,
                              const Position *positions, size_t count)
@@ -232,6 +256,8 @@ static uint64_t take_back_at(Controller *controller, const Incarnation *borrower
 
         if (!partition)
             continue;
+        if (log->goes_on)
+            recount_late_arrivals(controller, log, now);
         passed += now->head - partition->position.head;
         partition->position.head = now->head;
         partition->position.tail = now->tail;

@@ -5,7 +5,7 @@
 
 GPtrArray *logs_new(void);
 void logs_add_job(Controller *controller, const OrcaCommand *command);
-void logs_remove_job(Controller *controller, uint32_t job, int64_t now_ns);
+void logs_remove_job(Controller *controller, const OrcaCommand *command);
 
 /* The site has taken a push made at these positions, so a successor counts offers from there. */
 void logs_note_push(Controller *controller, const Incarnation *borrower, GBytes *positions);
