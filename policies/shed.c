@@ -80,6 +80,8 @@ static void handle(Orca *orca, const OrcaEvent *event)
     for (const OrcaId *job = orca_list(orca, ORCA_JOB, 0); *job; job++) {
         const OrcaSurvey *survey = orca_survey(orca, *job);
 
+        if (!survey->complete)
+            orca_hold_for_metrics(orca, *job, NULL);
         for (uint32_t i = 0; survey->complete && i < survey->count; i++) {
             if (strcmp(orca_info(orca, survey->stages[i]->id)->type, "Shed") == 0)
                 adjust(orca, survey, survey->stages[i]);

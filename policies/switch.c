@@ -30,6 +30,8 @@ static const OrcaStage *stage_named(Orca *orca, const char *param)
 
     if (!op)
         orca_give_up(orca, "no job has an operator '%s'; set the param '%s'", name, param);
+    if (!survey->complete)
+        orca_hold_for_metrics(orca, survey->job, NULL);
     for (uint32_t i = 0; survey->complete && i < survey->count; i++) {
         if (survey->stages[i]->id == op)
             return survey->stages[i];

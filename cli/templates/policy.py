@@ -19,7 +19,10 @@ class Mine(spyhop.Policy):
     def event(self, orca: spyhop.Orca, event: spyhop.Event) -> None:
         target = orca.params["target"]
         for survey in map(orca.survey, orca.jobs()):
-            for stage in survey.stages if survey.complete else ():
+            if not survey.complete:
+                orca.hold_for_metrics(survey.job)
+                continue
+            for stage in survey.stages:
                 if stage.scalable and abs(stage.busy - target) >= orca.params["slack"]:
                     orca.because(f"its replicas are {stage.busy:.0%} busy")
                     orca.rescale(stage.id, stage.parallelism * stage.busy / target)

@@ -40,12 +40,18 @@ static gboolean condition_holds(const RuleContext *context, const Rule *rule)
 }
 
 /* Metrics from before or during a rescale would ask for the same rescale again. */
+static gboolean needs_complete_epoch(const Rule *rule)
+{
+    FOR_EACH_VALUE (const RuleStep, step, rule->steps) {
+        if (step->kind->needs_complete_epoch)
+            return rule->scope.events == ORCA_EVENT_OPERATOR_METRIC;
+    }
+    return FALSE;
+}
+
 static gboolean is_disturbed(const RuleContext *context, const Rule *rule)
 {
-    for (guint i = 0; i < rule->steps->len; i++)
-        if (g_array_index(rule->steps, RuleStep, i).kind->needs_complete_epoch)
-            return !orca_survey(context->orca, context->event->job)->complete;
-    return FALSE;
+    return needs_complete_epoch(rule) && !orca_survey(context->orca, context->event->job)->complete;
 }
 
 /* An epoch in which the condition fails, or is unknown, starts the wait again. */
@@ -56,12 +62,7 @@ static gboolean has_lasted(const RuleContext *context, const Rule *rule, Watch *
     if (watch->met_epoch == 0 || watch->met_epoch + 1 != event->epoch)
         watch->met_since_ns = event->time_ns;
     watch->met_epoch = event->epoch;
-
-    /* For real, polls come a little late, and one must not be lost to that. */
-    int64_t slack_ns = orca_poll(context->orca, 0) / 10;
-
-    return event->time_ns - watch->met_since_ns + slack_ns >=
-           rule_text_duration(rule->duration, context);
+    return event->time_ns - watch->met_since_ns >= rule_text_duration(rule->duration, context);
 }
 
 static void explain(const RuleContext *context, const Rule *rule)
@@ -81,7 +82,7 @@ static void apply(RuleContext context, const Rule *rule)
 
     if (on_metric)
         rule_names_fill_windows(&context);
-    if ((on_metric && is_disturbed(&context, rule)) || !condition_holds(&context, rule))
+    if (is_disturbed(&context, rule) || !condition_holds(&context, rule))
         return;
 
     Watch *watch = watch_of(&context, rule);
@@ -107,6 +108,11 @@ static void handle(Orca *orca, const OrcaEvent *event)
 
     /* <hold> turns this off for one failure. */
     orca_restart_failures(orca, context.set->restarts);
+    if (event->kind == ORCA_EVENT_EPOCH) {
+        for (const OrcaId *job = orca_list(orca, ORCA_JOB, 0); *job != 0; job++)
+            orca_hold_for_metrics(orca, *job, NULL);
+        return;
+    }
     if (context.op == 0 && event->pe != 0)
         context.op = orca_list(orca, ORCA_OPERATOR, event->pe)[0];
     FOR_EACH_VALUE (const Rule, rule, context.set->rules)
@@ -172,6 +178,9 @@ static void start(Orca *orca)
         } else {
             orca_subscribe(orca, rule->scope);
         }
+        /* A metric that is missing raises no event, so only the epoch's end can tell of it. */
+        if (needs_complete_epoch(rule))
+            orca_subscribe(orca, (OrcaScope){ORCA_EVENT_EPOCH, .key = "epochs"});
     }
 }
 
