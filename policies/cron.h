@@ -18,6 +18,7 @@
 enum {
     CRON_DAY_S = 86400,
     CRON_MAX_DAYS_AHEAD = 5 * 366,
+    CRON_LAST_WEEK = -1,
 };
 
 /* Bits by value. Sunday is weekday 0. */
@@ -29,6 +30,12 @@ typedef struct {
     uint64_t months;
     uint64_t weekdays;
     bool either_day; /* both kinds of day are restricted, and one that matches will do */
+
+    /* Only Quartz has these. */
+    uint64_t years;
+    bool counts_from_end;  /* day 1 is the month's last */
+    bool moves_to_weekday; /* from a weekend to the nearest other day of the same month */
+    int week;              /* which of the month's such weekdays, or CRON_LAST_WEEK; 0 for all */
 } Cron;
 
 typedef struct {
@@ -36,6 +43,12 @@ typedef struct {
     long last;
     const char *names; /* three letters each, from `first` on */
 } CronRange;
+
+/* Years before 2000, and those after 2063, are not told apart. */
+static inline uint64_t cron_bit(long value)
+{
+    return UINT64_C(1) << (value < 1900 ? value : (long)fmin(fmax((double)value - 2000, 0), 63));
+}
 
 /* -1 if it is none. */
 static inline long cron_parse_value(const char **text, CronRange range)
@@ -78,8 +91,13 @@ static inline uint64_t cron_parse_item(const char **text, CronRange range, bool 
     if (from < 0 || to < 0 || step < 0 || (to < from && !may_wrap))
         return 0;
     for (long value = from; value <= (to < from ? to + count : to); value += step)
-        bits |= UINT64_C(1) << (value > range.last ? value - count : value);
+        bits |= cron_bit(value > range.last ? value - count : value);
     return bits;
+}
+
+static inline bool cron_is_at_end(const char *text)
+{
+    return strchr(" &;", *text) != NULL;
 }
 
 static inline uint64_t cron_parse_field(const char **text, CronRange range, bool may_wrap)
@@ -90,35 +108,103 @@ static inline uint64_t cron_parse_field(const char **text, CronRange range, bool
         uint64_t item = cron_parse_item(text, range, may_wrap);
         bits |= item;
         if (item == 0 || **text != ',')
-            return item != 0 && strchr(" &;", **text) != NULL ? bits : 0;
+            return item != 0 && cron_is_at_end(*text) ? bits : 0;
     }
+}
+
+static inline bool cron_skip(const char **text, char letter)
+{
+    bool is_there = toupper((unsigned char)**text) == letter;
+
+    *text += is_there;
+    return is_there;
+}
+
+/* Besides a list, `L` for the last, `L-2` for two before it, and either or a day followed by `W`.
+ */
+static inline uint64_t cron_parse_quartz_days(const char **text, CronRange range, Cron *cron)
+{
+    const char *rest = *text + strspn(*text, " ");
+    long day = 1;
+
+    cron->counts_from_end = cron_skip(&rest, 'L');
+    if (!cron->counts_from_end)
+        day = cron_parse_value(&rest, range);
+    else if (cron_skip(&rest, '-'))
+        day += cron_parse_value(&rest, (CronRange){0, 30, ""});
+    cron->moves_to_weekday = cron_skip(&rest, 'W');
+    if (!cron->counts_from_end && !cron->moves_to_weekday)
+        return cron_parse_field(text, range, true);
+    *text = rest;
+    return day > 0 && cron_is_at_end(rest) ? cron_bit(day) : 0;
+}
+
+/* Besides a list, `6L` for the last Friday, `6#3` for the third, and `L` for Saturday. */
+static inline uint64_t cron_parse_quartz_weekdays(const char **text, CronRange range, Cron *cron)
+{
+    const char *rest = *text + strspn(*text, " ");
+    long day = range.last;
+
+    if (!cron_skip(&rest, 'L')) {
+        day = cron_parse_value(&rest, range);
+        if (cron_skip(&rest, 'L'))
+            cron->week = CRON_LAST_WEEK;
+        else if (!cron_skip(&rest, '#'))
+            return cron_parse_field(text, range, true);
+        else if ((cron->week = (int)cron_parse_value(&rest, (CronRange){1, 5, ""})) < 0)
+            return 0;
+    }
+    *text = rest;
+    return day > 0 && cron_is_at_end(rest) ? cron_bit(day) : 0;
 }
 
 /* Five fields, as KEDA has them. Quartz, which Flink uses, puts seconds first, counts weekdays
  * from 1, and lets a range wrap round. Returns what follows the expression, or NULL. */
 static inline const char *cron_parse(const char *text, bool is_quartz, Cron *cron)
 {
+    const CronRange days = {1, 31, ""};
+    const CronRange weekdays = {is_quartz, 6 + is_quartz, "sunmontuewedthufrisat"};
     const uint64_t every_day = UINT64_C(0xfffffffe);
     const uint64_t every_weekday = 0x7f;
 
+    *cron = (Cron){.years = UINT64_MAX};
     cron->seconds = is_quartz ? cron_parse_field(&text, (CronRange){0, 59, ""}, true) : 1;
     cron->minutes = cron_parse_field(&text, (CronRange){0, 59, ""}, is_quartz);
     cron->hours = cron_parse_field(&text, (CronRange){0, 23, ""}, is_quartz);
-    cron->days = cron_parse_field(&text, (CronRange){1, 31, ""}, is_quartz);
+    cron->days = is_quartz ? cron_parse_quartz_days(&text, days, cron)
+                           : cron_parse_field(&text, days, false);
     cron->months = cron_parse_field(
         &text, (CronRange){1, 12, "janfebmaraprmayjunjulaugsepoctnovdec"}, is_quartz);
-    cron->weekdays =
-        cron_parse_field(&text, (CronRange){is_quartz, 6 + is_quartz, "sunmontuewedthufrisat"},
-                         is_quartz) >>
-        is_quartz;
+    cron->weekdays = is_quartz ? cron_parse_quartz_weekdays(&text, weekdays, cron) >> 1
+                               : cron_parse_field(&text, weekdays, false);
     cron->either_day = cron->days != every_day && cron->weekdays != every_weekday;
 
     text += strspn(text, " ");
-    if (is_quartz && *text == '*') /* any year */
-        text += strspn(text, "* ");
+    if (is_quartz && !cron_is_at_end(text))
+        cron->years = cron_parse_field(&text, (CronRange){1970, 2199, ""}, false);
     bool is_whole = cron->seconds && cron->minutes && cron->hours && cron->days && cron->months &&
-                    cron->weekdays;
-    return is_whole ? text : NULL;
+                    cron->weekdays && cron->years;
+    return is_whole ? text + strspn(text, " ") : NULL;
+}
+
+static inline bool cron_has_day_of_month(const Cron *cron, const struct tm *date, int length)
+{
+    int day = date->tm_mday;
+    uint64_t wanted = 0;
+
+    /* The days whose turn it is today. */
+    for (int other = day - 2; other <= day + 2; other++) {
+        int weekday = (date->tm_wday + other - day + 7) % 7;
+        int shift = 0;
+
+        if (cron->moves_to_weekday && weekday == 6)
+            shift = other == 1 ? 2 : -1;
+        if (cron->moves_to_weekday && weekday == 0)
+            shift = other == length ? -2 : 1;
+        if (other + shift == day && other >= 1 && other <= length)
+            wanted |= cron_bit(cron->counts_from_end ? length + 1 - other : other);
+    }
+    return (cron->days & wanted) != 0;
 }
 
 static inline bool cron_has_day(const Cron *cron, int64_t time_s)
@@ -126,9 +212,16 @@ static inline bool cron_has_day(const Cron *cron, int64_t time_s)
     struct tm date;
 
     gmtime_r(&(time_t){time_s}, &date);
-    bool by_day = cron->days >> date.tm_mday & 1;
-    bool by_weekday = cron->weekdays >> date.tm_wday & 1;
-    return (cron->months >> (date.tm_mon + 1) & 1) &&
+    struct tm last = {.tm_year = date.tm_year, .tm_mon = date.tm_mon + 1};
+    (void)timegm(&last);
+
+    bool is_last_week = date.tm_mday + 7 > last.tm_mday;
+    bool by_week = cron->week == 0 || cron->week == (date.tm_mday + 6) / 7 ||
+                   (cron->week == CRON_LAST_WEEK && is_last_week);
+    bool by_weekday = by_week && (cron->weekdays & cron_bit(date.tm_wday));
+    bool by_day = cron_has_day_of_month(cron, &date, last.tm_mday);
+    return (cron->years & cron_bit(1900 + date.tm_year)) &&
+           (cron->months & cron_bit(date.tm_mon + 1)) &&
            (cron->either_day ? by_day || by_weekday : by_day && by_weekday);
 }
 

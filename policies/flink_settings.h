@@ -193,7 +193,7 @@ static inline void flink_read_settings(Orca *orca)
     if (flink_match_periods(settings->excluded_periods, 0) == FLINK_MALFORMED)
         orca_give_up(orca,
                      "cannot use excluded.periods '%s'; write 09:30:00-10:30:00, or a Quartz cron "
-                     "expression without L, W, # or a year, or one of each joined by &&",
+                     "expression, or one of each joined by &&",
                      settings->excluded_periods);
 }
 

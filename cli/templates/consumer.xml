@@ -21,7 +21,7 @@
   </application>
 
   <orchestrator policy="keda">
-    <param name="lagThreshold" value="300"/>
+    <param name="lagThreshold" value="1000"/>
     <param name="minReplicaCount" value="1"/>
     <param name="maxReplicaCount" value="24"/>
   </orchestrator>

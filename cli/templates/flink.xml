@@ -16,12 +16,11 @@
     <operator name="read" kind="Source" trace="load" partitions="24" keys="uniform(10000)"
               cost="1ms"/>
     <operator name="enrich" kind="Work" input="read" route="key" key-groups="120"
-              cost="exponential(30ms)" parallelism="4" max-parallelism="60"/>
+              cost="10ms" wait="exponential(20ms)" parallelism="4" max-parallelism="60"/>
     <operator name="write" kind="Sink" input="enrich" pe="enrich"/>
   </application>
 
-  <!-- The operator reconciles once a minute. -->
-  <orchestrator policy="flink-autoscaler" poll="1m">
+  <orchestrator policy="flink-autoscaler">
     <param name="restart.time" value="1m"/>
   </orchestrator>
 </scenario>

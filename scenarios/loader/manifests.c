@@ -2,7 +2,6 @@
  * params, and what it says of the operators and hosts. So the resolved scenario stands without it.
  */
 #include "base/error.h"
-#include "base/quantity.h"
 #include "orca/model/graph.h"
 #include "scenarios/loader/loading.h"
 #include "scenarios/manifest/manifest.h"
@@ -168,6 +167,12 @@ static OrcaNode *bind_operator(const Binding *binding, const OrcaGraph *graph, u
     if (manifest->cpu_request > 0) {
         g_autofree char *request = g_strdup_printf("%.0fm", manifest->cpu_request * 1000);
         orca_node_set(set, "request", unit->vertices[0] == index ? request : "");
+    } else if (manifest->goes_by_request && unit->request_millicores == 0 &&
+               unit->vertices[0] == index) {
+        loading_warn(binding->loading, set,
+                     "no CPU request is stated for '%s', so 100%% is one core; add its Deployment "
+                     "to this file, or give the operator a `request`",
+                     vertex->name);
     }
     return set;
 }
@@ -263,16 +268,14 @@ static void bind_manifest(Loading *loading, OrcaNode *orchestrator, Manifest *ma
 {
     g_autoptr(GPtrArray) applications = g_ptr_array_new();
     g_autoptr(GPtrArray) graphs = g_ptr_array_new_with_free_func((GDestroyNotify)orca_graph_unref);
-    g_autofree char *poll = quantity_format_duration(manifest->period_ns);
     Binding binding = {loading, orchestrator, manifest, applications, graphs};
     const OrcaAttribute *policy = orca_node_find(orchestrator, "policy");
     g_autofree char *reference = g_strdup(policy->value);
 
-    /* A poll that was stated for the scenario's own policy is not this one's. */
-    if (orca_node_get(orchestrator, "poll") == NULL ||
-        (is_from_command_line(policy) &&
-         !is_from_command_line(orca_node_find(orchestrator, "poll"))))
-        orca_node_set(orchestrator, "poll", poll);
+    /* A poll that was stated for the scenario's own policy is not this one's. The default is the
+     * HPA's sync period, and the reconcile interval in the Helm chart of Flink's operator. */
+    if (is_from_command_line(policy) && !is_from_command_line(orca_node_find(orchestrator, "poll")))
+        orca_node_set(orchestrator, "poll", NULL);
     orca_node_set(orchestrator, "policy", manifest->policy);
     orca_node_set_from(orchestrator, "manifest", reference, manifest->path, manifest->object->line);
     FOR_EACH (const char, warning, manifest->warnings)

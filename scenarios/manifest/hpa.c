@@ -118,6 +118,7 @@ static gboolean read_metric(Reader *reader, YamlNode *metric, const char *number
         reader_require(reader, source, metric_forms[form].name, YAML_TREE_SCALAR);
     const YamlNode *target = reader_require(reader, source, target_path, YAML_TREE_SCALAR);
     gboolean is_resource = g_str_equal(metric_forms[form].name, "name");
+    gboolean is_share = g_str_equal(metric_forms[form].type_param, "Utilization");
     reader_take(reader, source, source_fields, "");
     if (name == NULL)
         return FALSE;
@@ -129,10 +130,9 @@ static gboolean read_metric(Reader *reader, YamlNode *metric, const char *number
     }
 
     reader_set_metric(reader, name, name_param, is_resource ? "cpu_s" : name->text);
+    reader->manifest->goes_by_request |= is_share;
     reader_set(reader, type, "type", number, metric_forms[form].type_param);
-    reader_set_field(reader, target, "target", number,
-                     g_str_equal(metric_forms[form].type_param, "Utilization") ? FIELD_PERCENT
-                                                                               : FIELD_QUANTITY);
+    reader_set_field(reader, target, "target", number, is_share ? FIELD_PERCENT : FIELD_QUANTITY);
     return TRUE;
 }
 
@@ -149,6 +149,7 @@ void read_hpa(Reader *reader, YamlNode *object)
     FOR_EACH (YamlNode, metric, metrics)
         count += (size_t)read_metric(
             reader, metric, count < G_N_ELEMENTS(metric_numbers) ? metric_numbers[count] : NULL);
+    reader->manifest->goes_by_request |= metrics->len == 0;
     if (metrics->len > 0 && count == 0)
         reader_set(reader, yaml_tree_member(spec, "metrics"), "", "metric", "");
     read_hpa_behavior(reader, reader_find(reader, spec, "behavior", YAML_TREE_MAPPING));

@@ -1,19 +1,17 @@
 /* Finds the autoscaler among a file's documents, and the workload that it scales. */
 #include "base/error.h"
-#include "base/quantity.h"
 #include "scenarios/manifest/fields.h"
 
 typedef struct {
     const char *kind;
     const char *policy;
-    int64_t period_s; /* the controller's sync period, or the operator's reconcile interval */
     void (*read)(Reader *reader, YamlNode *object);
 } Kind;
 
 static const Kind kinds[] = {
-    {"HorizontalPodAutoscaler", "hpa", 15, read_hpa},
-    {"ScaledObject", "keda", 15, read_scaled_object},
-    {"FlinkDeployment", "flink-autoscaler", 60, read_flink_deployment},
+    {"HorizontalPodAutoscaler", "hpa", read_hpa},
+    {"ScaledObject", "keda", read_scaled_object},
+    {"FlinkDeployment", "flink-autoscaler", read_flink_deployment},
 };
 
 static void param_clear(void *data)
@@ -84,6 +82,26 @@ static gboolean is_made_by_keda(const YamlNode *object)
            g_strcmp0(manager->text, "keda-operator") == 0;
 }
 
+static void refuse_kinds(Reader *reader, const GPtrArray *objects)
+{
+    g_autoptr(GString) found = g_string_new("");
+
+    FOR_EACH (const YamlNode, object, objects) {
+        const char *kind = yaml_tree_text(object, "kind");
+
+        g_string_append(found, found->len > 0 ? ", " : ", but ");
+        if (is_made_by_keda(object))
+            g_string_append(found, "an HPA that KEDA made from a ScaledObject");
+        else
+            g_string_append_printf(
+                found, *kind != '\0' ? "the kind '%s'" : "a document without a kind%s", kind);
+    }
+    reader_refuse(reader, reader->manifest->documents,
+                  "it has no HorizontalPodAutoscaler, ScaledObject or FlinkDeployment%.300s; give "
+                  "one of those three",
+                  found->str);
+}
+
 static YamlNode *choose(Reader *reader, const GPtrArray *objects, const char *name)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -106,9 +124,7 @@ static YamlNode *choose(Reader *reader, const GPtrArray *objects, const char *na
     g_ptr_array_add(names, NULL);
     g_autofree char *all = g_strjoinv(", ", (char **)names->pdata);
     if (count == 0)
-        reader_refuse(reader, documents,
-                      "it has no HorizontalPodAutoscaler, ScaledObject or FlinkDeployment; give "
-                      "one, and for an HPA that KEDA made, its ScaledObject");
+        refuse_kinds(reader, objects);
     else if (chosen->len == 0)
         reader_refuse(reader, documents, "it has no autoscaler '%s'; use one of: %s", name, all);
     else
@@ -195,7 +211,6 @@ Manifest *manifest_read(const char *text, const char *path, const char *name,
     const Kind *kind = kind_of(manifest->object);
     if (kind != NULL) {
         manifest->policy = kind->policy;
-        manifest->period_ns = kind->period_s * NS_PER_S;
         kind->read(&reader, manifest->object);
         read_workload(&reader, objects);
         reader_warn_of_unread(&reader, yaml_tree_member(manifest->object, "spec"));

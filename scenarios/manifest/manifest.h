@@ -18,9 +18,9 @@ typedef struct {
     YamlNode *documents;
     YamlNode *object; /* the autoscaler */
     const char *policy;
-    GArray *params;      /* of ManifestParam */
-    GPtrArray *warnings; /* of text, each with its file and line */
-    int64_t period_ns;   /* between its decisions */
+    GArray *params;           /* of ManifestParam */
+    GPtrArray *warnings;      /* of text, each with its file and line */
+    gboolean goes_by_request; /* a target is a share of the CPU that a pod requests */
 
     /* Each of these is 0 unless it is stated. */
     uint32_t replicas;        /* at the start */

@@ -101,7 +101,7 @@ static void read_particulars(Reader *reader, YamlNode *trigger, Group group, con
                              Triggers *triggers)
 {
     YamlNode *metadata = reader_find(reader, trigger, "metadata", YAML_TREE_MAPPING);
-    const char *timezone = yaml_tree_text(metadata, "timezone");
+    const char *zone = yaml_tree_text(metadata, "timezone");
     const YamlNode *query = yaml_tree_member(metadata, "query");
 
     if (group == METRIC && query != NULL && query->text != NULL) {
@@ -111,10 +111,10 @@ static void read_particulars(Reader *reader, YamlNode *trigger, Group group, con
         reader_set_metric(reader, query, param, line);
     }
     if (group == CRON && triggers->timezone == NULL)
-        triggers->timezone = timezone;
-    if (group == CRON && !g_str_equal(triggers->timezone, timezone))
-        reader_warn(reader, trigger, "only one timezone is modelled, so %s is taken to be %s",
-                    timezone, triggers->timezone);
+        triggers->timezone = zone;
+    if (group == CRON && !g_str_equal(triggers->timezone, zone))
+        reader_warn(reader, trigger, "only one timezone is modelled, so %s is taken to be %s", zone,
+                    triggers->timezone);
 
     for (guint i = 0; metadata != NULL && i < metadata->children->len; i++) {
         YamlNode *entry = metadata->children->pdata[i];
@@ -182,5 +182,10 @@ void read_scaled_object(Reader *reader, YamlNode *object)
         read_trigger(reader, trigger, &triggers);
     if (list != NULL && triggers.counts[KAFKA] == 0)
         reader_set(reader, list, "", "kafka", "false");
+
+    const ManifestParam *cpu_type = manifest_param(reader->manifest, "cpu.metricType");
+    reader->manifest->goes_by_request =
+        triggers.counts[CPU] > 0 &&
+        (cpu_type == NULL || g_str_equal(cpu_type->value, "Utilization"));
     warn_of_annotations(reader, object);
 }

@@ -79,6 +79,26 @@ static YamlNode *copy(Parsing *parsing, const YamlNode *node, int depth, GError 
     return g_steal_pointer(&twin);
 }
 
+/* libyaml's own words do not name these. */
+static const char *guess_fix(const char *text, size_t line)
+{
+    static const char *const fixes[][2] = {
+        {"\t", "replace its tabs with spaces"},
+        {"\u00a0", "replace its no-break spaces with plain ones"},
+        {"```", "remove the Markdown fence"},
+    };
+    g_auto(GStrv) lines = g_strsplit(text, "\n", (int)line + 2);
+
+    /* A key that does not end shows only on the next line. */
+    for (size_t at = line > 0 ? line - 1 : 0; at <= line && at < g_strv_length(lines); at++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(fixes); i++) {
+            if (strstr(lines[at], fixes[i][0]) != NULL)
+                return fixes[i][1];
+        }
+    }
+    return strstr(text, "{{") != NULL ? "render the template first" : "correct the YAML";
+}
+
 static gboolean advance(Parsing *parsing, GError **error)
 {
     const yaml_parser_t *parser = &parsing->parser;
@@ -93,12 +113,11 @@ static gboolean advance(Parsing *parsing, GError **error)
         line += parsing->text[i] == '\n';
 
     g_autofree char *context =
-        parser->context != NULL
+        parser->context != NULL && parser->context_mark.line != line
             ? g_strdup_printf(" %s from line %zu", parser->context, parser->context_mark.line + 1)
             : g_strdup("");
-    return spyhop_bad_input(error, "%s:%zu: %s%s; correct the YAML%s", parsing->path, line + 1,
-                            parser->problem, context,
-                            strstr(parsing->text, "{{") != NULL ? ", or render the template" : "");
+    return spyhop_bad_input(error, "%s:%zu: %s%s; %s", parsing->path, line + 1, parser->problem,
+                            context, guess_fix(parsing->text, line));
 }
 
 static YamlNode *parse_node(Parsing *parsing, int depth, GError **error);

@@ -278,6 +278,33 @@ static void test_keys_in_and_out(void)
     trial_refused(trial, "bad.yaml:1:*out of range", "flink-keys", "bad.yaml", NULL);
 }
 
+/* By AutoScalerOptions at each release's tag. */
+static void test_keys_by_release(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_write(trial, "keys.yaml",
+                "job.autoscaler.enabled: true\n"
+                "job.autoscaler.utilization.target: 0.5\n"
+                "job.autoscaler.metrics.busy-time.aggregator: min\n"
+                "job.autoscaler.vertex.max-parallelism: 2147483647\n"
+                "job.autoscaler.excluded.periods: ['* * * L * ?', '9:30:00-10:30:00']\n");
+    trial_ok(trial, "flink-keys", "keys.yaml", NULL);
+    trial_assert_says(trial->out, "\"0.5\"*\"min\"*\"2147483647\"*L * ?;9:30:00-10:30:00\"");
+    g_assert_cmpstr(trial->err, ==, "");
+    trial_ok(trial, "flink-keys", "keys.yaml", "--param", "version=1.10", NULL);
+    trial_assert_says(trial->err, "keys.yaml:2: release 1.10*has no job.autoscaler.utilization");
+    g_assert_null(strstr(trial->out, "0.5"));
+
+    trial_ok(trial, "flink-keys", "--param", "scaling.parallelism-alignment.mode=BALANCED", NULL);
+    g_assert_cmpstr(trial->out, ==,
+                    "job.autoscaler.enabled: \"true\"\n"
+                    "job.autoscaler.scaling.key-group.partitions.adjust.mode: "
+                    "\"MAXIMIZE_UTILISATION\"\n");
+    trial_refused(trial, "release 1.11 has no observed-scalability.enabled", "flink-keys",
+                  "--param", "version=1.11", "--param", "observed-scalability.enabled=true", NULL);
+}
+
 static void test_scenarios_that_cannot_run(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -302,6 +329,7 @@ int main(int argc, char **argv)
     g_test_add_func("/flink/twin-of-repeated-readings", test_twin_of_repeated_readings);
     g_test_add_func("/flink/twin-refusals", test_twin_refusals);
     g_test_add_func("/flink/keys-in-and-out", test_keys_in_and_out);
+    g_test_add_func("/flink/keys-by-release", test_keys_by_release);
     g_test_add_func("/flink/scenarios-that-cannot-run", test_scenarios_that_cannot_run);
     return g_test_run();
 }

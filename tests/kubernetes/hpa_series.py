@@ -16,8 +16,8 @@ DEFAULT_PERIOD_S = 15
 
 def draw_rules(draw: random.Random) -> Json:
     choices = {
-        "stabilizationWindowSeconds": draw.choice([0, 0, *SPANS_S]),
-        "selectPolicy": draw.choice(["Max", "Max", "Min", "Min", "Disabled"]),
+        "stabilizationWindowSeconds": draw.choice([0] * 5 + SPANS_S),
+        "selectPolicy": draw.choice(["Max", "Min"] * 5 + ["Disabled"]),
         "tolerance": draw.choice(["0", "50m", "0.2", "0.35"]),
         "policies": [{**draw.choice([{"type": "Pods", "value": draw.randint(1, 5)},
                                      {"type": "Percent", "value": draw.randint(5, 120)}]),
@@ -39,7 +39,7 @@ def draw_spec(draw: random.Random, request_m: int) -> Json:
     ]
     spec = {"minReplicas": draw.choice([1, 1, 2, 3]), "maxReplicas": draw.choice([9, 16, 16]),
             "metrics": draw.choice([metrics[:1], draw.sample(metrics, draw.randint(1, 3))])}
-    if draw.random() < 0.75:
+    if draw.random() < 0.65:
         spec["behavior"] = {direction: draw_rules(draw) for direction in ["scaleUp", "scaleDown"]
                             if draw.random() < 0.85}
     return spec
@@ -50,11 +50,22 @@ def thousandths(quantity: str) -> int:
     return int(quantity.rstrip("mk")) * scale
 
 
-def draw_step(draw: random.Random, spec: Json, request_m: int, replicas: int) -> Json:
+def draw_direction(draw: random.Random, spec: Json, replicas: int, is_rising: bool) -> bool:
+    """A load keeps its direction until it nears a bound, where decisions would show little."""
+    if spec["minReplicas"] + 1 < replicas < spec["maxReplicas"] - 1:
+        return is_rising != (draw.random() < 0.1)
+    return replicas <= spec["minReplicas"] + 1
+
+
+def draw_step(draw: random.Random, spec: Json, request_m: int, replicas: int,
+              is_rising: bool) -> Json:
     """Values lie about their targets, and often on the edge of the tolerance."""
     def ratio() -> float:
-        return draw.choice([0.9, 1, 1.1, 1.2, draw.uniform(0.85, 1.15), draw.uniform(0, 1),
-                            draw.uniform(0.3, 1), draw.uniform(1, 2), draw.uniform(1, 5)])
+        rising = [1, 1.1, 1.2, draw.uniform(0.85, 1.15), draw.uniform(0, 2), draw.uniform(1, 1.5),
+                  draw.uniform(1, 3), draw.uniform(2, 8)]
+        falling = [0.9, 0.8, draw.uniform(0.8, 1.1), draw.uniform(0, 0.9), draw.uniform(0, 0.9),
+                   draw.uniform(0.3, 0.9), draw.uniform(0.5, 0.9), draw.uniform(0.5, 0.9)]
+        return draw.choice(rising if is_rising else falling)
 
     def by_pod(target_m: float) -> list[int]:
         mean, spread = target_m * ratio(), draw.choice([0, 0, 0.3])
@@ -78,7 +89,7 @@ def draw_step(draw: random.Random, spec: Json, request_m: int, replicas: int) ->
     left = replicas
     for kind, most in [("pending", MAX_OF_A_KIND), (not_ready, MAX_OF_A_KIND), ("missing", 4),
                        ("fresh", 6)]:
-        if left > 0 and draw.random() < 0.2:
+        if left > 0 and draw.random() < 0.15:
             step[kind] = draw.randint(1, min(most, left))
             left -= step[kind]
     return step

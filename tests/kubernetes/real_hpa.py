@@ -57,6 +57,7 @@ class Series:
     spec: Json
     request_m: int
     replicas: int
+    is_rising: bool
     steps: list[Json] = field(default_factory=list)
     step: Json | None = None  # being decided
     is_over: threading.Event = field(default_factory=threading.Event)
@@ -80,7 +81,9 @@ class Series:
             return None
         if self.steps:
             time.sleep((self.steps[0]["t"] - time.monotonic()) % TICK_S)
-        self.step = series.draw_step(self.draw, self.spec, self.request_m, self.replicas)
+        self.is_rising = series.draw_direction(self.draw, self.spec, self.replicas, self.is_rising)
+        self.step = series.draw_step(self.draw, self.spec, self.request_m, self.replicas,
+                                     self.is_rising)
         self.step.update(t=time.monotonic(), reads=0)
         return self.step
 
@@ -134,6 +137,11 @@ def add_pods(plane: ControlPlane, namespace: str, request_m: int) -> None:
                                     "lastTransitionTime": stamp(-60)}]}})
 
 
+def count_changes(recorded: list[Series]) -> int:
+    return sum(step["replicas_after"] != step["replicas_before"]
+               for each in recorded for step in each.steps)
+
+
 class Recorder:
     """Runs one series after another in each of several namespaces."""
 
@@ -162,7 +170,9 @@ class Recorder:
         return scale
 
     def is_done(self) -> bool:
-        return sum(len(each.steps) for each in self.finished) >= self.decisions
+        """A controller that hardly acts would prove little, so a tenth must be changes."""
+        return (sum(len(each.steps) for each in self.finished) >= self.decisions
+                and count_changes(self.finished) >= self.decisions / 10)
 
     def work(self, namespace: str, request_m: int) -> None:
         path = f"/apis/autoscaling/v2/namespaces/{namespace}/horizontalpodautoscalers"
@@ -173,7 +183,7 @@ class Recorder:
             draw = random.Random(f"{self.seed} {name}")
             time.sleep(draw.uniform(0, TICK_S))
             current = Series(name, draw, series.draw_spec(draw, request_m), request_m,
-                             draw.randint(1, 12))
+                             draw.choice([1, 1, *range(2, 15)]), draw.random() < 0.5)
             self.running[namespace] = current
             target = {"apiVersion": "spyhop.test/v1", "kind": "Workload", "name": name}
             spec = {**current.spec, "scaleTargetRef": target}
@@ -209,12 +219,9 @@ def main() -> int:
     isolate()
     seed = int(sys.argv[3]) if len(sys.argv) > 3 else random.randrange(10**9)
     recorded = record(int(sys.argv[2]), seed)
-    changes = sum(step["replicas_after"] != step["replicas_before"]
-                  for each in recorded for step in each.steps)
     print(f"seed {seed}: {len(recorded)} series, of which "
           f"{sum(len(each.steps) < STEPS for each in recorded)} were cut short; "
-          f"{changes} decisions changed the replicas", flush=True)
-    assert changes > int(sys.argv[2]) / 10, "the controller hardly acted"
+          f"{count_changes(recorded)} decisions changed the replicas", flush=True)
     recordings = {"series": [
         {"name": each.name, "spec": each.spec, "request_m": each.request_m, "steps": each.steps,
          "param": f"downscale-stabilization={series.DOWNSCALE_STABILIZATION_S}s"}

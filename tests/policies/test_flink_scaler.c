@@ -378,6 +378,32 @@ static void test_excluded_periods(void)
                         rows[i].expected);
 }
 
+/* By the rules that Quartz documents. June 2024 runs from a Saturday to a Sunday. */
+static void test_excluded_days(void)
+{
+    static const int64_t june_s = 1717200000;
+    static const char *const rows[][2] = {
+        {"L * ?", "30"},           {"L-2 * ?", "28"},          {"LW * ?", "28"},
+        {"1W * ?", "3"},           {"15W * ?", "14"},          {"16W * ?", "17"},
+        {"12W * ?", "12"},         {"? * 6L", "28"},           {"? * FRI#3", "21"},
+        {"? * L", "1 8 15 22 29"}, {"5 JUN ? 2020-2024", "5"}, {"5 JUN ? 2025,2030", ""},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        g_autofree char *periods = g_strconcat("* * * ", rows[i][0], NULL);
+        g_autoptr(GString) days = g_string_new("");
+
+        for (int64_t day = 0; day < 30; day++) {
+            if (flink_match_periods(periods, june_s + day * CRON_DAY_S) != FLINK_ALLOWED)
+                g_string_append_printf(days, "%d ", (int)day + 1);
+        }
+        g_assert_cmpstr(g_strchomp(days->str), ==, rows[i][1]);
+    }
+    for (const char *const *bad = ORCA_TEXTS("* * * L-31 * ?", "* * * W * ?", "* * * ? * 6#6");
+         *bad; bad++)
+        g_assert_cmpint(flink_match_periods(*bad, june_s), ==, FLINK_MALFORMED);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -390,5 +416,6 @@ int main(int argc, char **argv)
     g_test_add_func("/flink-scaler/scalability", test_scalability);
     g_test_add_func("/flink-scaler/job-decisions", test_job_decisions);
     g_test_add_func("/flink-scaler/excluded-periods", test_excluded_periods);
+    g_test_add_func("/flink-scaler/excluded-days", test_excluded_days);
     return g_test_run();
 }

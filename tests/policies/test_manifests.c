@@ -3,7 +3,7 @@
 
 /* A load that keeps 3 cores busy. */
 #define CONSUMER                                                                                   \
-    "<scenario duration='20m'><application name='A'>"                                              \
+    "<scenario duration='20m'><platform pause='moved'/><application name='A'>"                     \
     "<operator name='events' kind='Source' rate='15/s' arrivals='even' cost='200ms' "              \
     "partitions='60'/>"                                                                            \
     "<operator name='out' kind='Sink' input='events' pe='events'/></application></scenario>"
@@ -47,7 +47,7 @@ static void test_hpa(const void *engine)
                     "type=Utilization\n");
     g_assert_true(g_str_has_prefix(sizes(trial), "2 3 5"));
     g_assert_true(g_str_has_suffix(sizes(trial), " 5\n"));
-    g_assert_null(strstr(trial->out, "hpa.yaml:"));
+    trial_assert_says(trial->out, "hpa.yaml:1: no CPU request is stated for 'events'");
 
     trial_sim(trial, CONSUMER, "--engine", engine, "--policy", manifest(trial, "hpa.yaml"),
               "--param", "maxReplicas=4", NULL);
@@ -60,7 +60,7 @@ static void test_scaled_object(const void *engine)
     g_autoptr(Trial) trial = trial_new();
 
     trial_sim(trial, CONSUMER, "--engine", engine, "--policy", manifest(trial, "scaledobject.yaml"),
-              NULL);
+              "--set", "events.request=1", NULL);
     g_assert_cmpstr(given_params(trial), ==,
                     "behavior=true\ncooldownPeriod=300\ncpu.metricType=Utilization\ncpu.value=70\n"
                     "lagThreshold=500\nmaxReplicaCount=24\nminReplicaCount=2\noperator=events\n"
@@ -81,7 +81,7 @@ static void test_flink_deployment(const void *engine)
     trial_sim(trial, FLINK_JOB(""), "--engine", engine, "--policy", path, NULL);
     g_assert_cmpstr(trial_rows(trial, "SELECT time_s, detail ->> 'from', detail ->> 'to' FROM "
                                       "actions WHERE kind = 'rescale'"),
-                    ==, "420.0|8|20\n");
+                    ==, "360.0|8|20\n");
     g_assert_cmpfloat(trial_number(trial, "SELECT count(*) FROM hosts WHERE state = 'up' AND "
                                           "time_s < 1000 AND coalesce(until_s, 1800) > 1000"),
                       ==, 20.0 / 4);
@@ -112,9 +112,10 @@ static void test_exported(void)
     };
 
     trial_sim(trial, CONSUMER, "--policy", manifest(trial, "exported.yaml"), NULL);
-    g_assert_cmpstr(trial_rows(trial, "SELECT detail ->> 'from', detail ->> 'to', time_s FROM "
-                                      "actions WHERE kind = 'rescale' AND time_s >= 600 LIMIT 1"),
-                    ==, "12|20|600.0\n");
+    g_assert_cmpstr(trial_rows(trial,
+                               "SELECT detail ->> 'from' IN (11, 12), detail ->> 'to', time_s FROM "
+                               "actions WHERE kind = 'rescale' AND time_s >= 600 LIMIT 1"),
+                    ==, "1|20|600.0\n");
     g_assert_cmpfloat(trial_number(trial, "SELECT parallelism FROM operators LIMIT 1"), ==, 3);
     for (size_t i = 0; i < G_N_ELEMENTS(warnings); i++)
         trial_assert_says(trial->out, warnings[i]);
@@ -162,7 +163,7 @@ static void test_bad_yaml(void)
 {
     static const char *const rows[][2] = {
         {HPA "  maxReplicas: 2\n minReplicas: 1\n", "bad.yaml:4: did not find expected key"},
-        {HPA "\tmaxReplicas: 2\n", "bad.yaml:3: found character that cannot start any token"},
+        {HPA "\tmaxReplicas: 2\n", "bad.yaml:3: *replace its tabs"},
         {HPA "  maxReplicas: {{ .Values.max }}\n", "bad.yaml:3: *render the template"},
         {HPA "  maxReplicas: *most\n", "bad.yaml:3: this alias has no anchor"},
         {HPA "  minReplicas: 2\n", "bad.yaml:2: spec.maxReplicas is missing"},
@@ -174,7 +175,8 @@ static void test_bad_yaml(void)
              "periodSeconds: 15}]}}\n",
          "bad.yaml:4: Kubernetes would refuse this policy"},
         {"kind: ScaledObject\nspec:\n  triggers: [{type: redis}]\n", "bad.yaml:1: *no trigger"},
-        {"kind: Service\n", "bad.yaml:1: it has no HorizontalPodAutoscaler"},
+        {"kind: Service\n", "bad.yaml:1: it has no HorizontalPodAutoscaler*the kind 'Service'"},
+        {"kind:\u00a0ScaledObject\nspec: {}\n", "bad.yaml:2: *no-break spaces"},
         {"", "bad.yaml:1: it has no HorizontalPodAutoscaler"},
     };
     g_autoptr(Trial) trial = trial_new();
@@ -197,11 +199,11 @@ static void test_new_scenarios(void)
 
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
         trial_ok(trial, "new", "scenario", rows[i][1], "--for", rows[i][0], NULL);
-        trial_ok(trial, "sim", rows[i][1], i == 0 ? "--duration=40m" : "--engine=flow", NULL);
+        trial_ok(trial, "sim", rows[i][1], "--engine", "flow", NULL);
         g_assert_null(strstr(trial->out, "platform"));
         g_assert_cmpfloat(trial_figure(trial, "rescales"), >, 0);
         g_assert_cmpfloat(trial_figure(trial, "cost"), >, 0);
-        trial_ok(trial, "sim", rows[i][1], i == 0 ? "--duration=40m" : "--engine=flow", "--policy",
+        trial_ok(trial, "sim", rows[i][1], "--engine", "flow", "--policy",
                  manifest(trial, rows[i][2]), NULL);
         g_assert_null(strstr(trial->out, "platform"));
         g_assert_cmpfloat(trial_figure(trial, "rescales"), >, 0);

@@ -9,10 +9,16 @@
 #define CONSUMERS(source)                                                                          \
     "<application name='A'><operator name='in' kind='Source' arrivals='even' " source "/>"         \
     "<operator name='out' kind='Sink' input='in' pe='in'/></application>"
+#define IDLE_CONSUMER                                                                              \
+    "<platform pause='moved' pe-start='30s'/>"                                                     \
+    "<trace name='load' shape='step' base='0' peak='20/s' at='1h' for='1m' "                       \
+    "length='2h'/>" CONSUMERS("trace='load' cost='10ms' partitions='8' min-parallelism='0'")
 #define PARAM(name, value) "<param name='" name "' value='" value "'/>"
 #define POLICY(name, params) "<orchestrator policy='" name "'>" params "</orchestrator>"
 
 #define SIZES "SELECT group_concat(detail ->> 'to', ' ') FROM actions WHERE kind = 'rescale'"
+#define TIMED_SIZES "SELECT time_s, detail ->> 'to' FROM actions WHERE kind = 'rescale'"
+#define FIGURE(name) "SELECT CAST(round(value) AS INTEGER) FROM summary WHERE name = '" name "'"
 #define WARNINGS(kind) "SELECT message FROM warnings WHERE kind = '" kind "'"
 
 typedef struct {
@@ -53,6 +59,51 @@ static const Case cases[] = {
              PARAM("target",
                    "0.5")) "<faults><metrics-lost at='4m' operator='work' replica='3'/></faults>",
      {{"SELECT max(detail ->> 'to') IN (17, 18) FROM actions WHERE kind = 'rescale'", "1"}}},
+
+    /* 95 messages wait in a queue, not in the log, and 10 are allowed for each replica. */
+    {"keda-lag-in-queue",
+     "5m",
+     "<trace name='load' shape='step' base='0' peak='95/s' at='1m' for='1s' length='5m'/>" WORKERS(
+         "trace='load' partitions='12'", "wait='5s'") POLICY("keda", ""),
+     {{"SELECT max(detail ->> 'to') BETWEEN 8 AND 10 FROM actions WHERE kind = 'rescale'", "1"}}},
+
+    /* It keeps up easily, but commits once a minute, so its lag reaches 60 thresholds. */
+    {"keda-commit",
+     "10m",
+     "<application name='A' recovery='resume' checkpoint='60s'>"
+     "<operator name='in' kind='Source' rate='100/s' arrivals='even' partitions='12' cost='3ms'/>"
+     "<operator name='out' kind='Sink' input='in'/></application>" POLICY(
+         "keda", PARAM("lagThreshold", "100")),
+     {{SIZES, "4 8 12"}}},
+
+    /* The brokers report the lag of the dead consumer's partitions, which grows by 40 a second. */
+    {"keda-consumer-down",
+     "10m",
+     CONSUMERS("rate='120/s' cost='10ms' partitions='12' parallelism='3'") POLICY(
+         "keda", PARAM("lagThreshold", "100") PARAM(
+                     "minReplicaCount",
+                     "3")) "<faults><crash at='5m' operator='in' replica='1' for='20m'/></faults>",
+     {{"SELECT time_s BETWEEN 300 AND 360 FROM actions WHERE detail ->> 'to' = 12", "1"}}},
+
+    /* It has never been active, so it goes to zero without a cooldown. The poll at 3,615 s wakes
+     * it, and the first message waits 30 s more. The last poll that sees lag is at 3,645 s, 300 s
+     * before the end. */
+    {"scale-to-zero",
+     "2h",
+     IDLE_CONSUMER POLICY("keda",
+                          PARAM("lagThreshold", "1000") PARAM("initialCooldownPeriod", "45")),
+     {{TIMED_SIZES, "45.0|0\n3615.0|1\n3945.0|0"},
+      {FIGURE("replica_seconds"), "375"},
+      {"SELECT value BETWEEN 44 AND 46 FROM summary WHERE name = 'latency_p99_s'", "1"}}},
+
+    /* At 10 a replica, the HPA adds pods for the lag while the first is still starting, up to the
+     * partitions, and its window keeps them until the cooldown ends: 45 + 15 + 4 x 15 + 8 x 300. */
+    {"scale-from-zero",
+     "2h",
+     IDLE_CONSUMER POLICY("keda", PARAM("initialCooldownPeriod", "45")),
+     {{TIMED_SIZES, "45.0|0\n3615.0|1\n3630.0|4\n3645.0|8\n3945.0|0"},
+      {FIGURE("replica_seconds"), "2520"},
+      {WARNINGS("restarting_platform"), ""}}},
 
     /* The results of a window come at once, but over the metric window `post` needs 22 of its 40
      * a second. */
@@ -102,6 +153,15 @@ static const Case cases[] = {
      {{"SELECT time_s < 100, subject, detail ->> 'reason' FROM holds",
        "1|work|replica 3 reports no metrics"},
       {WARNINGS("metrics_missing"), "ds2 did nothing for 5 minutes*'work' in A: replica 3*"}}},
+
+    {"rules-name-it-too",
+     "8m",
+     WORKERS("rate='4/s'",
+             "cost='1s' parallelism='4'") "<orchestrator><rules><rule operator='work' when='busy > "
+                                          "2'><rescale to='1'/></rule></rules>"
+                                          "</orchestrator><faults><metrics-lost at='1m' "
+                                          "operator='work'/></faults>",
+     {{WARNINGS("metrics_missing"), "*'work' in A: replica 0 reports no metrics"}}},
 
     {"short-silence-is-no-warning",
      "12m",
