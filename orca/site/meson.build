@@ -37,6 +37,7 @@ site_lib = static_library(
   'rollback.c',
   'site.c',
   'stream.c',
+  'unowned.c',
   c_args: source_args,
   dependencies: codec_dep,
 )

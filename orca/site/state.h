@@ -421,11 +421,14 @@ void change_free(void *change_data);
 void groups_init(Job *job);
 void groups_free(Job *job);
 void group_on_phase(OrcaSite *site, Pe *pe); /* it has begun, or ceased, to run */
-void group_on_revoked(OrcaSite *site, Pe *pe, const OrcaInput *input); /* `pe` may be NULL */
-void group_take_state(Pe *pe); /* all of its state blob but its shared state */
 void groups_advance(OrcaSite *site, Job *job);
 gboolean groups_are_settled(const Job *job);
 void groups_set_interrupted(OrcaSite *site, Job *job, gboolean interrupted);
+
+/* unowned.c */
+void group_on_revoked(OrcaSite *site, Pe *pe, const OrcaInput *input); /* `pe` may be NULL */
+void group_take_state(Pe *pe);                /* all of its state blob but its shared state */
+const Pe *group_find_donor(const Unit *unit); /* the first that has the shared state; or NULL */
 uint64_t groups_tuples(const Job *job);
 uint64_t groups_restart(Job *job); /* gives the tuples that this loses */
 

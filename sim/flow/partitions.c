@@ -61,7 +61,7 @@ double flow_log_unread(const FlowStage *stage, double arrived, double newest)
 static double *find_positions(const FlowVertex *source, double ahead_s)
 {
     g_autofree double *fronts = g_new(double, source->stage_count);
-    double *positions = g_new(double, count_of(source));
+    double *positions = g_new0(double, count_of(source));
     double arrived = arrived_now(source);
 
     FOR_EACH_IN (const FlowStage, stage, source->stages, source->stage_count) {

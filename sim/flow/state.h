@@ -518,7 +518,7 @@ static inline uint32_t flow_owner(const FlowVertex *vertex, uint32_t shard)
     const FlowUnit *unit = vertex->unit;
 
     if (unit->generation == 0)
-        return orca_owner(shard, orca_shard_count(vertex->spec), unit->parallelism);
+        return orca_owner(shard, MAX(orca_shard_count(vertex->spec), 1), unit->parallelism);
     return unit->shards != NULL ? unit->shards[vertex->spec->first_shard + shard].owner
                                 : ORCA_NO_INDEX;
 }

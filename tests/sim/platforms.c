@@ -84,7 +84,7 @@ static void test_add_one_pod(Trial *trial, const char *engine)
 static void test_cooperative_and_eager(Trial *trial, const char *engine)
 {
     simulate(trial, engine, "duration='2m' objective='5s'", FOUR_TO_FIVE("moved"));
-    assert_within(trial_figure(trial, "backlog_peak"), 200 * 10 * 4 / 20, 5);
+    assert_within(trial_figure(trial, "backlog_peak"), 200 * 10 * 4 / 20.0, 5);
     assert_figure("downtime_s", 10, 1e-6);
     assert_figure("alerts", 1, 0);
 
@@ -133,7 +133,7 @@ static void test_one_consumer_down(Trial *trial, const char *engine)
              PLATFORM("moved", "") APP(EVEN("120") WORK("cost='10ms' parallelism='6'") SINK("work"))
                  FAULTS("<crash at='5m' operator='work' replica='2' for='10m'/>"));
     assert_figure("backlog_peak", 0, 0);
-    assert_within(trial_figure(trial, "tuples_lost"), 5 * 120 / 6, 2);
+    assert_within(trial_figure(trial, "tuples_lost"), 5 * 120 / 6.0, 2);
     assert_within(trial_figure(trial, "tuples_delivered"), 1200 * 120 - 100, 5);
     assert_within(trial_figure(trial, "recovery_s"), 5.5, 1);
     g_assert_cmpfloat(count_running(trial, "work", 600), ==, 5);
