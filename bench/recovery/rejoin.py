@@ -43,9 +43,10 @@ SITE = """<site name="{name}" lease="{lease}s" refresh="2s" operators="Source Ag
 def describe(seed: int, length_s: float, out: Path, recovery: str) -> str:
     """The last site has no job of its own. In half of the runs, the second has a process pair."""
     backups = ["lease", "pair" if seed % 4 > 1 else "lease"]
-    jobs = [JOB.format(name=name.upper(), recovery=recovery.format(backup=backup), rate=RATE,
-                       tuples=int(RATE * length_s), out=out) for name, backup in zip(SITES, backups)]
-    sites = [SITE.format(name=name, lease=LEASE_S, job=job) for name, job in zip(SITES, [*jobs, ""])]
+    jobs = {name: JOB.format(name=name.upper(), recovery=recovery.format(backup=backup), rate=RATE,
+                             tuples=int(RATE * length_s), out=out)
+            for name, backup in zip(SITES, backups)}
+    sites = [SITE.format(name=name, lease=LEASE_S, job=jobs.get(name, "")) for name in SITES]
     return (f'<scenario name="rejoin" seed="{seed}" duration="1h">'
             f'<platform failure-detection="1s"/>{"".join(sites)}'
             '<cip name="open" grantor="*" grantee="*" default="allow"/></scenario>')

@@ -72,6 +72,28 @@ static void send_leases(Controller *controller)
         incarnation_send_lease(controller, incarnation);
 }
 
+/* A job whose lease has ended since the last step stopped then, however late the federation is. */
+static void record_ended_leases(const FederatedSite *federated, int64_t now_ns)
+{
+    const Controller *controller = federated->controller;
+    OrcaRecorder *recorder = controller->plan->recorder;
+    const char *site = controller->spec->name;
+
+    if (orca_federation_wake_ns(federated->federation) >= now_ns)
+        return;
+    for (uint32_t pe = 0; pe < orca_site_pe_count(controller->site); pe++) {
+        OrcaPeView view;
+        int64_t lease_ns = orca_site_view_pe(controller->site, pe, &view)
+                               ? federated_lease_ns(federated, view.job_name)
+                               : NEVER_NS;
+
+        if (federated->federation_ns < lease_ns && lease_ns < now_ns)
+            recorder->record(recorder,
+                             &(OrcaRecord){ORCA_RECORD_PRESENCE, lease_ns, site, .name = "absent",
+                                           .subject = view.job_name, .peer = site});
+    }
+}
+
 /* Traffic is reported after all of a step's commands, because the next step frees them. */
 static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at_ns)
 {
@@ -81,7 +103,10 @@ static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at
     if (federated->finished)
         return;
     federated_notice_absence(federated);
-    federated->federation_ns = controller_step_ns(controller, federated->federation_ns, at_ns);
+
+    int64_t now_ns = controller_step_ns(controller, federated->federation_ns, at_ns);
+    record_ended_leases(federated, now_ns);
+    federated->federation_ns = now_ns;
     g_array_append_val(inputs, first);
     for (guint i = 0; i < inputs->len; i++) {
         g_autoptr(GArray) requests = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));

@@ -193,6 +193,9 @@ static void test_frozen(const void *grace)
                                "AND m.operator = 'out' AND p.site = 'away' AND p.state = 'running' "
                                "AND m.time_s BETWEEN p.time_s AND p.until_s"),
                     ==, "");
+
+    /* The backup waits a tenth of a lease longer than the PEs. */
+    g_assert_cmpfloat(trial_figure(trial, "downtime_s"), >=, 0.6);
     live_assert_books_balance(trial);
     live_trial_finish(trial);
 }
