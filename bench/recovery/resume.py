@@ -41,7 +41,8 @@ def seconds_to_act(run: Run) -> float:
 
 
 def journal_bytes(run: Run) -> int:
-    query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    """Less the newest commits, which have yet to be merged and take at most 1 MiB."""
+    query = "SELECT total(length(commits)) FROM segments WHERE plain_size IS NOT NULL"
     with closing(sqlite3.connect(run.folder / "results.db.runs/1.journal")) as journal:
         return int(journal.execute(query).fetchone()[0])
 

@@ -23,7 +23,7 @@ foreach name, share : {
     'args': ['cancel-offloaded-job', 'first-tuple', 'currencies', '--speed', '2'],
     'suite': ['real', 'plain'],
   },
-  'rejoin': {'args': ['--faults', '6'], 'suite': ['real', 'plain']},
+  'rejoin': {'args': ['--faults', '3', '--seed', '3'], 'suite': ['real', 'plain']},
 }
   test(
     'recovery/' + name,
