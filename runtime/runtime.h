@@ -9,7 +9,7 @@ typedef struct Resumption Resumption;
 /* The checkpoints in a file, or in a run's working folder. Opening moves the scenario's warm-up to
  * their time, and drops its faults before that. */
 typedef struct StartPoint StartPoint;
-StartPoint *start_point_open(const char *path, Scenario *scenario, GError **error);
+StartPoint *start_point_open(const char *given, Scenario *scenario, GError **error);
 void start_point_free(StartPoint *start);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StartPoint, start_point_free)
 

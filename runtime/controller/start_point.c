@@ -156,6 +156,19 @@ gboolean start_point_begin(Controller *controller, GError **error)
     return inherited;
 }
 
+/* The site would only refuse the job, and the run would go on without it. */
+static void check_fit(Controller *controller, const Saved *saved, const OrcaRequest *request)
+{
+    g_autoptr(OrcaCheckpoint) checkpoint = orca_checkpoint_open(saved->sealed, NULL);
+    g_autoptr(OrcaGraph) graph =
+        orca_graph_build(controller->plan->setup->catalog, &request->submit.submission, NULL);
+    g_autoptr(GError) misfit = NULL;
+
+    if (graph && !controller->loop.error && !orca_checkpoint_fits(checkpoint, graph, &misfit))
+        spyhop_bad_input(&controller->loop.error, "%s: job %s cannot go on from it: %s",
+                         controller->options->from_checkpoint, saved->job, misfit->message);
+}
+
 OrcaRequest *start_point_apply(Controller *controller, const OrcaInput *input)
 {
     OrcaRequest *requests = g_memdup2(input->requests, input->request_count * sizeof *requests);
@@ -165,10 +178,11 @@ OrcaRequest *start_point_apply(Controller *controller, const OrcaInput *input)
                            ? find_saved(controller->options->start, request->name)
                            : NULL;
 
-        if (saved && !saved->submitted)
-            request->submit.state = saved->sealed;
-        if (saved)
-            saved->submitted = TRUE;
+        if (!saved || saved->submitted)
+            continue;
+        check_fit(controller, saved, request);
+        request->submit.state = saved->sealed;
+        saved->submitted = TRUE;
     }
     return requests;
 }

@@ -93,6 +93,8 @@ static void test_later_run(void)
     g_assert_cmpfloat(trial_figure(trial, "pe_failures"), ==, 0);
     g_assert_cmpfloat(trial_figure(trial, "tuples_offered"), <, 5500);
     assert_rows_once(trial, 2);
+    trial_refused(trial, "job Job cannot go on from it", "run", "scenario.xml",
+                  "--set=in.partitions=3", "--from-checkpoint=results.db.runs/1", NULL);
     live_trial_finish(trial);
 }
 
