@@ -256,7 +256,7 @@ static uint64_t take_back_at(Controller *controller, const Incarnation *borrower
 
         if (!partition)
             continue;
-        if (log->goes_on)
+        if (log->goes_on && log->removed_ns < NEVER_NS)
             recount_late_arrivals(controller, log, now);
         passed += now->head - partition->position.head;
         partition->position.head = now->head;
