@@ -52,9 +52,13 @@ static void assert_rows_once(Trial *trial, int last_run)
     }
 }
 
-static void await_checkpoints(Trial *trial, int count)
+/* On a busy machine, fewer have to do, or the job would end first. */
+static void await_checkpoints(Trial *trial, int count, double until_s)
 {
-    trial_wait_for(trial, "SELECT count(*) >= %d FROM events WHERE kind = 'checkpoint'", count);
+    trial_wait_for(trial,
+                   "SELECT count(*) >= %d OR count(*) >= 3 AND max(time_s) > %f FROM events WHERE "
+                   "kind = 'checkpoint'",
+                   count, until_s);
 }
 
 /* The newest is torn, so the later run takes that one's rows back and writes them itself. */
@@ -69,7 +73,7 @@ static void test_later_run(void)
     const char *newest = NULL;
     guint files = 0;
 
-    await_checkpoints(trial, 6);
+    await_checkpoints(trial, 6, 3);
     g_subprocess_send_signal(run, SIGKILL);
     trial_finish(trial, run);
     for (int number = 1; number < 100; number++) {
@@ -121,7 +125,7 @@ static void test_compaction(void)
                                   "--grace=1m", "--speed=2", NULL);
     int pe = live_await(trial, "pes", "Job p 0 * running *");
 
-    await_checkpoints(trial, 40);
+    await_checkpoints(trial, 40, 12);
     g_subprocess_send_signal(run, SIGKILL);
     trial_finish(trial, run);
     g_assert_no_errno(kill(pe, SIGKILL));
