@@ -34,6 +34,7 @@ static const struct {
     {"cost", "of those hosts, at their prices"},
     {"rescales", ""},
     {"pe_failures", ""},
+    {"pruned_s", "at the start of an endless run, whose rows have been deleted"},
     {"checkpoints", "were completed"},
     {"checkpoints_failed", "timed out, or met a failure or a change"},
     {"checkpoints_torn", "were found torn, and passed over"},

@@ -34,6 +34,8 @@ int64_t resolution_window_ns(const Resolution *resolution, int64_t now_ns, uint6
     /* A run of unknown length is taken to be half over. */
     double horizon_ns =
         resolution->duration_ns < NEVER_NS ? (double)resolution->duration_ns : 2 * (double)now_ns;
+    if (resolution->is_endless)
+        horizon_ns = MIN(horizon_ns, (double)ENDLESS_KEPT_NS);
     double windows = CLAMP(MAX_ROWS / (double)MAX(width, 1), MIN_WINDOWS, MAX_WINDOWS);
     return round_up(resolution->push_ns, horizon_ns / windows);
 }

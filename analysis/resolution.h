@@ -4,10 +4,14 @@
 #include <glib.h>
 #include <stdint.h>
 
+/* How much of an endless run is kept. */
+#define ENDLESS_KEPT_NS (INT64_C(7) * 86400 * 1000000000)
+
 typedef struct {
     int64_t given_ns;    /* the user's choice, which holds whatever it costs; or 0 */
     int64_t push_ns;     /* nothing is finer than this */
     int64_t duration_ns; /* NEVER_NS if it is not known */
+    gboolean is_endless;
 } Resolution;
 
 /* The period that one stored row covers, at `now_ns` in a run that has `width` series. */

@@ -43,6 +43,7 @@ typedef struct {
     int64_t replica;
     double last_s;
     double last_value;
+    gboolean is_pruned; /* so a counter's first row does not follow on zero */
 } Reader;
 
 static Join join_of(const char *name)
@@ -176,9 +177,9 @@ static void read_row(Reader *reader, Query *row, TimelineScope scope)
 
     double time_s = query_real(row, TIME);
     double value = query_real(row, VALUE);
-    if (reader->line->counter)
+    if (reader->line->counter && !(reader->is_pruned && isinf(reader->last_s)))
         add_growth(reader, time_s, value);
-    else
+    else if (!reader->line->counter)
         add_gauge(reader, time_s, value, query_real(row, PEAK));
     reader->last_s = time_s;
     reader->last_value = value;
@@ -210,7 +211,11 @@ Timeline *timeline_load(Store *store, const Run *run, TimelineScope scope, guint
 
     g_autofree Bin *joined = g_new0(Bin, timeline->grid.count);
     g_autofree Bin *own = g_new0(Bin, timeline->grid.count);
-    Reader reader = {.timeline = timeline, .period_s = period_s, .joined = joined, .own = own};
+    Reader reader = {.timeline = timeline,
+                     .period_s = period_s,
+                     .joined = joined,
+                     .own = own,
+                     .is_pruned = run_figure(run, "pruned_s") > 0};
     g_autoptr(Query) row =
         store_query(store, by_replica ? "replica_lines" : "operator_lines", cells);
     while (query_next(row))

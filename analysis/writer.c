@@ -15,10 +15,18 @@
 #include "base/quantity.h"
 
 #define WRITE_PERIOD_US G_USEC_PER_SEC
+#define PRUNE_PERIOD_NS (3600 * NS_PER_S)
+
+/* Consecutive numbers of one orchestrator that have consecutive numbers in the run. */
+typedef struct {
+    uint64_t own;
+    int64_t first;
+    uint64_t count;
+} NumberRange;
 
 /* Maps each orchestrator's own numbers for its events, or its actions, to numbers for the run. */
 typedef struct {
-    GHashTable *by_orchestrator; /* "site/name" to a GArray of int64_t */
+    GHashTable *by_orchestrator; /* "site/name" to a GArray of NumberRange, oldest first */
     int64_t last;
 } Numbering;
 
@@ -43,6 +51,7 @@ struct RunWriter {
     gint64 began_us;
     gint64 written_us;
     gboolean is_real;
+    int64_t prune_ns; /* when it next does; NEVER_NS unless the run is endless */
     GError *failure;
 };
 
@@ -68,23 +77,30 @@ static GHashTable *new_numbers(void)
 static Cell renumber(Numbering *numbering, const OrcaRecord *record, uint64_t own, gboolean fresh)
 {
     g_autofree char *key = g_strconcat(or_empty(record->site), "/", record->orchestrator, NULL);
-    GArray *numbers = g_hash_table_lookup(numbering->by_orchestrator, key);
-    if (numbers == NULL) {
-        numbers = g_array_new(FALSE, TRUE, sizeof(int64_t));
-        g_hash_table_insert(numbering->by_orchestrator, g_steal_pointer(&key), numbers);
+    GArray *ranges = g_hash_table_lookup(numbering->by_orchestrator, key);
+    if (ranges == NULL) {
+        ranges = g_array_new(FALSE, FALSE, sizeof(NumberRange));
+        g_hash_table_insert(numbering->by_orchestrator, g_steal_pointer(&key), ranges);
     }
 
+    NumberRange *newest =
+        ranges->len > 0 ? &g_array_index(ranges, NumberRange, ranges->len - 1) : NULL;
     if (fresh) {
         numbering->last++;
-        if (own == (uint64_t)numbers->len + 1)
-            g_array_append_val(numbers, numbering->last);
-        else if (own > 0 && own <= numbers->len)
-            g_array_index(numbers, int64_t, own - 1) = numbering->last;
+        if (newest != NULL && own == newest->own + newest->count &&
+            numbering->last == newest->first + (int64_t)newest->count)
+            newest->count++;
+        else
+            g_array_append_vals(ranges, &(NumberRange){own, numbering->last, 1}, 1);
         return cell_int(numbering->last);
     }
-    if (own == 0 || own > numbers->len)
-        return cell_null();
-    return cell_int(g_array_index(numbers, int64_t, own - 1));
+    for (guint i = ranges->len; own > 0 && i-- > 0;) {
+        const NumberRange *range = &g_array_index(ranges, NumberRange, i);
+
+        if (own >= range->own && own < range->own + range->count)
+            return cell_int(range->first + (int64_t)(own - range->own));
+    }
+    return cell_null();
 }
 
 static Cell outcome_cell(const OrcaRecord *record)
@@ -288,6 +304,7 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->one_site = heading->site != NULL;
     writer->began_us = g_get_monotonic_time() - (gint64)(age_s * G_USEC_PER_SEC);
     writer->is_real = !isnan(heading->speed);
+    writer->prune_ns = orca_setup_is_endless(heading->setup) ? 0 : NEVER_NS;
     return writer;
 }
 
@@ -331,9 +348,25 @@ static gboolean check_writer(const RunWriter *writer, GError **error)
     return error_pass_on(error, writer->failure != NULL ? g_error_copy(writer->failure) : NULL);
 }
 
+/* Of earlier endless runs too, or the database would grow with each restart. */
+static void prune(RunWriter *writer)
+{
+    static const char *const deletes[] = {"prune_events", "prune_actions", "prune_notes",
+                                          "prune_samples", "prune_readings"};
+
+    batch_add(
+        writer->batch, "mark_pruned",
+        CELLS(cell_real(ns_to_seconds(writer->now_ns)), cell_real(ns_to_seconds(ENDLESS_KEPT_NS))));
+    for (size_t i = 0; i < G_N_ELEMENTS(deletes); i++)
+        batch_add(writer->batch, deletes[i], &(Cell){.type = CELL_END});
+    writer->prune_ns = writer->now_ns + PRUNE_PERIOD_NS;
+}
+
 gboolean writer_advance(RunWriter *writer, int64_t now_ns, GError **error)
 {
     writer->now_ns = MAX(writer->now_ns, now_ns);
+    if (writer->now_ns >= writer->prune_ns)
+        prune(writer);
     if (batch_is_full(writer->batch) ||
         g_get_monotonic_time() - writer->written_us >= WRITE_PERIOD_US)
         write_batch(writer);

@@ -175,3 +175,25 @@ char *quantity_format_roughly(double seconds)
     }
     return g_strdup_printf("%.2gs", seconds);
 }
+
+double quantity_parse_kubernetes(const char *text)
+{
+    static const struct {
+        const char *suffix;
+        double times;
+        double over;
+    } units[] = {
+        {"", 1, 1},        {"n", 1, 1e9},     {"u", 1, 1e6},     {"m", 1, 1e3},
+        {"k", 1e3, 1},     {"M", 1e6, 1},     {"G", 1e9, 1},     {"T", 1e12, 1},
+        {"P", 1e15, 1},    {"E", 1e18, 1},    {"Ki", 0x1p10, 1}, {"Mi", 0x1p20, 1},
+        {"Gi", 0x1p30, 1}, {"Ti", 0x1p40, 1}, {"Pi", 0x1p50, 1}, {"Ei", 0x1p60, 1},
+    };
+    char *suffix = NULL;
+    double number = g_ascii_strtod(text, &suffix);
+
+    for (size_t i = 0; suffix != text && isfinite(number) && i < G_N_ELEMENTS(units); i++) {
+        if (g_str_equal(suffix, units[i].suffix))
+            return number * units[i].times / units[i].over;
+    }
+    return NAN;
+}

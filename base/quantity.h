@@ -7,6 +7,7 @@
 #include <glib.h>
 #include <stdint.h>
 
+#define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)
 
 /* Later than any run ends. Adding a valid duration to it cannot overflow. */
@@ -31,6 +32,9 @@ gboolean quantity_parse_bytes(const char *text, double *bytes, GError **error);
 
 /* "10Gbit/s" or "100MB/s". */
 gboolean quantity_parse_bandwidth(const char *text, double *bytes_per_s, GError **error);
+
+/* A quantity of Kubernetes: "2", "250m", "10k" or "1Gi". NaN for anything else. */
+double quantity_parse_kubernetes(const char *text);
 
 /* Exact, in the largest unit that divides it; quantity_parse_duration() reads it back. Free the
  * result with g_free(). */

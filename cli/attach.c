@@ -9,68 +9,45 @@ enum {
     MAX_REPLICAS = 32768,
 };
 
-#define DEFAULT_PATIENCE_NS (900 * NS_PER_S)
-
 static gboolean steers(const AttachSettings *settings)
 {
     return settings->apply || settings->min_parallelism != NULL ||
            settings->max_parallelism != NULL || settings->rescales_per_hour != NULL;
 }
 
-static gboolean names_cluster(const AttachSettings *settings)
-{
-    return settings->job != NULL || settings->token_file != NULL || settings->ca_file != NULL ||
-           settings->cert_file != NULL;
-}
-
 gboolean attach_refuse(const AttachSettings *settings, GError **error)
 {
-    return !(settings->url != NULL || names_cluster(settings) || steers(settings)) ||
-           spyhop_bad_input(error, "--url, --job and the options that go with them are for Flink; "
-                                   "add --on flink");
+    return !(settings->url || settings->jobs || settings->kubeconfig || settings->context ||
+             settings->namespace || settings->prometheus || settings->queries ||
+             settings->token_file || settings->ca_file || settings->cert_file ||
+             steers(settings)) ||
+           spyhop_bad_input(error, "--url, --job and the options that go with them are for another "
+                                   "system; add --on flink or --on kubernetes");
 }
 
 static gboolean read_options(const AttachSettings *settings, AttachOptions *options, GError **error)
 {
-    if (settings->url == NULL && names_cluster(settings))
-        return spyhop_bad_input(error, "--job and credentials need a cluster; name it with --url");
-    if (settings->job == NULL && steers(settings))
+    guint64 least = 1;
+
+    if (settings->jobs == NULL && steers(settings))
         return spyhop_bad_input(error, "--apply and its bounds are for a job that is running "
                                        "already; name it with --job");
-    if (!command_parse_uint("--min-parallelism", settings->min_parallelism, MAX_REPLICAS,
-                            &options->limits.min_parallelism, error) ||
+    if (!command_parse_count("--min-parallelism", settings->min_parallelism, 0, MAX_REPLICAS,
+                             &least, error) ||
         !command_parse_uint("--max-parallelism", settings->max_parallelism, MAX_REPLICAS,
                             &options->limits.max_parallelism, error) ||
         !command_parse_uint("--rescales-per-hour", settings->rescales_per_hour,
                             MAX_RESCALES_PER_HOUR, &options->limits.rescales_per_hour, error))
         return FALSE;
+    options->limits.min_parallelism = (uint32_t)least;
     return options->limits.max_parallelism == 0 ||
            options->limits.min_parallelism <= options->limits.max_parallelism ||
            spyhop_bad_input(error, "--min-parallelism: it is above --max-parallelism; lower it");
 }
 
-Status attach_run(const World *world, const char *scenario, const AttachSettings *settings,
-                  int64_t patience_ns, GError **error)
+static Status run_once(const World *world, const char *scenario, Attachment *attachment,
+                       GError **error)
 {
-    AttachOptions options = {
-        .http = {settings->url, settings->token_file, settings->ca_file, settings->cert_file},
-        .job = settings->job,
-        .limits = {settings->apply, .min_parallelism = 1,
-                   .rescales_per_hour = DEFAULT_RESCALES_PER_HOUR},
-        .patience_ns = patience_ns > 0 ? patience_ns : DEFAULT_PATIENCE_NS,
-    };
-
-    if (!read_options(settings, &options, error))
-        return STATUS_BAD_INPUT;
-    if (scenario == NULL && launch_settings.duration == NULL) {
-        spyhop_bad_input(error, "--duration: it is missing; say how long to watch, such as 1h");
-        return STATUS_BAD_INPUT;
-    }
-
-    g_autoptr(Attachment) attachment = attachment_open(world->target, &options, error);
-    if (attachment == NULL)
-        return STATUS_BAD_INPUT;
-
     LaunchSettings amended = launch_settings;
     amended.amendment = &(ScenarioAmendment){attachment_amend, attachment};
 
@@ -82,4 +59,57 @@ Status attach_run(const World *world, const char *scenario, const AttachSettings
 
     launch->speed = 1;
     return command_launch(launch, world, world->run, attachment, error);
+}
+
+/* A job that is being upgraded may not be there yet. NULL if a signal comes first. */
+static Attachment *open_again(const World *world, const AttachOptions *options)
+{
+    for (guint failures = 1; !launch_interrupted; failures++) {
+        g_autoptr(GError) error = NULL;
+        Attachment *attachment = attachment_open(world->target, options, &error);
+
+        if (attachment != NULL)
+            return attachment;
+        g_printerr("%s\nSpyhop tries again.\n", error->message);
+        for (int64_t left_ns = orca_back_off_ns(failures); left_ns > 0 && !launch_interrupted;
+             left_ns -= NS_PER_S / 4)
+            g_usleep(G_USEC_PER_SEC / 4);
+    }
+    return NULL;
+}
+
+Status attach_run(const World *world, const char *scenario, const AttachSettings *settings,
+                  int64_t wait_ns, GError **error)
+{
+    AttachOptions options = {
+        .http = {settings->url, settings->token_file, settings->ca_file,
+                 .cert_file = settings->cert_file},
+        .jobs = (const char *const *)settings->jobs,
+        .limits = {settings->apply, .rescales_per_hour = DEFAULT_RESCALES_PER_HOUR},
+        .wait_ns = wait_ns,
+        .kubeconfig = settings->kubeconfig,
+        .context = settings->context,
+        .namespace = settings->namespace,
+        .prometheus = settings->prometheus,
+        .queries = (const char *const *)settings->queries,
+    };
+
+    if (scenario == NULL && settings->jobs == NULL)
+        return command_refuse(error, "--on %s: give a scenario, or name a running job with --job",
+                              world->name);
+
+    Attachment *attachment = read_options(settings, &options, error)
+                                 ? attachment_open(world->target, &options, error)
+                                 : NULL;
+    Status status = STATUS_BAD_INPUT;
+
+    while (attachment != NULL) {
+        status = run_once(world, scenario, attachment, error);
+
+        gboolean goes_on = status <= STATUS_UNMET && attachment_is_outdated(attachment);
+        attachment_free(attachment);
+        options.follows_another = TRUE;
+        attachment = goes_on ? open_again(world, &options) : NULL;
+    }
+    return status;
 }

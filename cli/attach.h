@@ -6,7 +6,12 @@
 /* As typed. */
 typedef struct {
     char *url;
-    char *job;
+    char **jobs;
+    char *kubeconfig;
+    char *context;
+    char *namespace;
+    char *prometheus;
+    char **queries;
     char *token_file;
     char *ca_file;
     char *cert_file;
@@ -19,6 +24,6 @@ typedef struct {
 /* Refuses these settings in a run on anything else. */
 gboolean attach_refuse(const AttachSettings *settings, GError **error);
 
-/* `scenario` may be NULL with a job. `patience_ns` is 0 for the default. */
+/* `scenario` may be NULL with a job. `wait_ns` is 0 for the default. */
 Status attach_run(const World *world, const char *scenario, const AttachSettings *settings,
-                  int64_t patience_ns, GError **error);
+                  int64_t wait_ns, GError **error);

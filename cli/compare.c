@@ -141,6 +141,16 @@ static gboolean check_complete(const Store *store, const GPtrArray *runs, GError
     return TRUE;
 }
 
+static gboolean check_whole(const Store *store, const GPtrArray *runs, GError **error)
+{
+    FOR_EACH (const Run, run, runs) {
+        if (run_figure(run, "pruned_s") > 0)
+            return run_refuse(store, run->id, error,
+                              "was endless, and its beginning has been deleted; name other runs");
+    }
+    return TRUE;
+}
+
 static Status compare(char **arguments, GError **error)
 {
     int64_t slack_ns = DECISION_SLACK_S * NS_PER_S;
@@ -149,7 +159,8 @@ static Status compare(char **arguments, GError **error)
     g_autoptr(GArray) tolerances = tolerances_parse(tolerance_texts, error);
     g_autoptr(Store) store = tolerances ? store_open(arguments[0], STORE_EXISTING, error) : NULL;
     g_autoptr(GPtrArray) runs = store != NULL ? runs_find(store, arguments + 1, error) : NULL;
-    if (runs == NULL || (tolerances->len > 0 && !check_complete(store, runs, error)))
+    if (runs == NULL || !check_whole(store, runs, error) ||
+        (tolerances->len > 0 && !check_complete(store, runs, error)))
         return STATUS_BAD_INPUT;
 
     g_autoptr(GPtrArray) comparisons = comparisons_choose(store, runs);

@@ -89,7 +89,9 @@ static gboolean run_watched(const RunPlan *plan, void *data, GError **error)
 Status command_launch(Launch *launch, const World *world, WorldRun run, void *data, GError **error)
 {
     gboolean watches = watch_settings.wanted || watch_settings.address != NULL;
-    g_autoptr(Watch) watch = watches ? watch_new(watch_settings.address, error) : NULL;
+    g_autoptr(Watch) watch = watches ? watch_new(watch_settings.address,
+                                                 orca_setup_is_endless(launch->plan.setup), error)
+                                     : NULL;
     if (watches && watch == NULL)
         return STATUS_BAD_INPUT;
 
@@ -98,6 +100,8 @@ Status command_launch(Launch *launch, const World *world, WorldRun run, void *da
         return STATUS_BAD_INPUT;
 
     launch->progress = progress_show;
+    launch->plan.show_status = watch != NULL ? watch_show_status : NULL;
+    launch->plan.viewer = watch;
     gboolean complete =
         launch_run(launch, store, world, run_watched, &(Watched){launch, watch, run, data}, error);
     progress_stop();

@@ -7,6 +7,7 @@
 #include "base/strv.h"
 #include "base/suggest.h"
 #include "cli/commands.h"
+#include "connect/http.h"
 
 static void print_help(FILE *stream)
 {
@@ -42,6 +43,8 @@ int main(int argc, char **argv)
 {
     /* Only the character set follows the user: numbers are always read and written as in C. */
     setlocale(LC_CTYPE, "");
+
+    http_take_secrets();
 
     /* A limit on file size is then a failed write, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);

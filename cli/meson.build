@@ -37,6 +37,7 @@ cli_sources = files(
   'sweep_view.c',
   'table.c',
   'trace.c',
+  'trace_fetch.c',
   'trace_view.c',
   'twin.c',
 )

@@ -37,7 +37,8 @@ static const GOptionEntry options[] = {
     TEXT_OPTION("await", &awaited, "Hosts that will join by hand, rather than start here",
                 "HOST,...|all"),
     TEXT_OPTION("wait", &patience,
-                "Give up if they have not all joined by then, or if Flink is silent for so long",
+                "Give up if they have not all joined by then, or if an attached system is silent "
+                "for so long",
                 "D"),
     TEXT_OPTION("grace", &grace, "Keep PEs running this long if the controller dies; 0 by default",
                 "D"),
@@ -49,23 +50,32 @@ static const GOptionEntry options[] = {
                 "Go on from an earlier run's working folder, or from one checkpoint in it", "PATH"),
     LIST_OPTION("slurm-option", &slurm_options, "Pass this to srun; may be repeated", "OPTION"),
     {"watch", 0, 0, G_OPTION_ARG_NONE, &watch_settings.wanted,
-     "Serve a live report, and /metrics for Prometheus, to this machine", NULL},
+     "Serve a live report, /metrics for Prometheus and /healthz to this machine", NULL},
     TEXT_OPTION("watch-at", &watch_settings.address,
                 "The same, here rather than on any free port of 127.0.0.1", "ADDRESS:PORT"),
     TEXT_OPTION("url", &attach.url, "Flink's web address; without it, a private Flink is started",
                 "URL"),
-    TEXT_OPTION("job", &attach.job, "Watch this running Flink job, by id or name", "ID"),
-    {"apply", 0, 0, G_OPTION_ARG_NONE, &attach.apply, "Let the policy rescale that job", NULL},
+    TEXT_OPTION("kubeconfig", &attach.kubeconfig,
+                "Else $KUBECONFIG, ~/.kube/config or the pod's own", "FILE"),
+    TEXT_OPTION("context", &attach.context, "Of the kubeconfig, if not its current one", "NAME"),
+    TEXT_OPTION("namespace", &attach.namespace, "Of the workloads, if not the context's", "NAME"),
+    TEXT_OPTION("prometheus", &attach.prometheus, "Read their Kafka lag from this server", "URL"),
+    LIST_OPTION("query", &attach.queries,
+                "Read one of their metrics with this query; may be repeated", "NAME=PROMQL"),
+    LIST_OPTION("job", &attach.jobs,
+                "Watch this running job: Flink's id or name, or KIND/NAME[:GROUP]; may be repeated",
+                "JOB"),
+    {"apply", 0, 0, G_OPTION_ARG_NONE, &attach.apply, "Let the policy rescale those jobs", NULL},
     TEXT_OPTION("min-parallelism", &attach.min_parallelism,
-                "Shrink none of its vertices below this", "N"),
-    TEXT_OPTION("max-parallelism", &attach.max_parallelism, "Grow none of its vertices beyond this",
-                "N"),
+                "Shrink none of their operators below this", "N"),
+    TEXT_OPTION("max-parallelism", &attach.max_parallelism,
+                "Grow none of their operators beyond this", "N"),
     TEXT_OPTION("rescales-per-hour", &attach.rescales_per_hour,
-                "Rescale it at most this often; 6 by default", "N"),
-    TEXT_OPTION("token-file", &attach.token_file, "Send Flink the bearer token in this file",
-                "FILE"),
-    TEXT_OPTION("ca", &attach.ca_file, "Trust these certificates for Flink, in PEM", "FILE"),
-    TEXT_OPTION("cert", &attach.cert_file, "Show Flink this certificate and key, in PEM", "FILE"),
+                "Rescale each at most this often; 6 by default", "N"),
+    TEXT_OPTION("token-file", &attach.token_file,
+                "Send Flink or Prometheus the bearer token in this file", "FILE"),
+    TEXT_OPTION("ca", &attach.ca_file, "Trust these certificates for it, in PEM", "FILE"),
+    TEXT_OPTION("cert", &attach.cert_file, "Show it this certificate and key, in PEM", "FILE"),
     {0},
 };
 
@@ -163,7 +173,7 @@ static Status run(char **arguments, GError **error)
         return STATUS_BAD_INPUT;
     if (resuming)
         return resume(arguments[0], error);
-    if (!arguments[0] && !attach.job)
+    if (!arguments[0] && !attach.jobs && world->target == NULL)
         return command_refuse(error, "usage: spyhop run SCENARIO; see 'spyhop run --help'");
     if (!read_options(&chosen, error))
         return STATUS_BAD_INPUT;
@@ -188,13 +198,14 @@ static Status run(char **arguments, GError **error)
 const Command run_command = {
     .name = "run",
     .usage = "SCENARIO",
-    .summary = "Run a scenario on real processes, here, on a cluster or on Flink",
+    .summary = "Run a scenario on real processes, here, on a cluster, Flink or Kubernetes",
     .details = "Results are in scenario time, whatever the speed. The exit status is 1 if an "
                "<expect> fails.\n\nExamples:\n"
                "  spyhop run scenarios/autoscale.xml --policy ds2 --speed 20\n"
                "  spyhop run shop.xml --grace 2m; spyhop run --resume\n"
                "  spyhop run shop.xml --on slurm --slurm-option=--partition=short\n"
                "  spyhop run --on flink --url http://localhost:8081 --job Shop --duration 1h\n"
+               "  spyhop run --on kubernetes --job deployment/orders --policy hpa --apply\n"
                "  spyhop run shop.xml --listen 10.0.0.1:7400 --key site.key --await all\n"
                "  spyhop run storm.xml --site coast --key coast.key --peers peers.txt\n",
     .max_arguments = 1,

@@ -1,6 +1,9 @@
-/* `spyhop trace FILE`: says how a load or failure trace was understood. */
+/* `spyhop trace FILE`: says how a load or failure trace was understood. With a URL, it first
+ * fetches one from Prometheus. */
 #include "base/strv.h"
 #include "cli/command.h"
+#include "cli/output.h"
+#include "cli/trace_fetch.h"
 #include "cli/trace_view.h"
 
 #include <string.h>
@@ -91,10 +94,14 @@ static Status run_trace(char **arguments, GError **error)
     g_autoptr(FailureTrace) failures = NULL;
     g_autoptr(Trace) load = NULL;
 
-    g_ptr_array_add(pairs, g_strdup("file"));
-    g_ptr_array_add(pairs, g_strdup(arguments[0]));
     if (given != NULL)
         g_ptr_array_extend_and_steal(pairs, g_steal_pointer(&given));
+
+    const char *path = trace_fetch(arguments[0], pairs, error);
+    if (path == NULL)
+        return STATUS_BAD_INPUT;
+    g_ptr_array_insert(pairs, 0, g_strdup("file"));
+    g_ptr_array_insert(pairs, 1, g_strdup(path));
 
     TraceView view = {.options = strv_of(pairs)};
     if (means_failures(view.options))
@@ -111,16 +118,19 @@ static Status run_trace(char **arguments, GError **error)
 
 const Command trace_command = {
     .name = "trace",
-    .usage = "FILE",
+    .usage = "FILE|URL",
     .summary = "Say how a load or failure trace was understood",
     .details =
         "Reads CSV and its kin, JSON, the replies of monitoring systems, logs, failure traces\n"
         "and results databases, plain or packed. It lists what the file leaves open, and ends\n"
         "with the line to paste into a scenario.\n\n"
-        "Example:\n  spyhop trace orders.csv --values count --from 8h --to 20h --peak 5000/s",
+        "Examples:\n  spyhop trace orders.csv --values count --from 8h --to 20h --peak 5000/s\n"
+        "  spyhop trace http://localhost:9090 --query 'sum(rate(orders_total[1m]))' \\\n"
+        "      --from 2026-01-01 --to 2026-02-01 -o january.csv",
     .min_arguments = 1,
     .max_arguments = 1,
     .options = options,
+    .shared_options = {trace_fetch_options, output_options},
     .offers_json = TRUE,
     .run = run_trace,
 };

@@ -1,4 +1,4 @@
-/* Before an attached run: finds the job, and fits the scenario to it. */
+/* Before an attached run: finds the jobs, and fits the scenario to them. */
 #include "connect/driver.h"
 
 /* For what a scenario leaves out. */
@@ -27,7 +27,7 @@ static void bound(const OrcaLimits *limits, OrcaNode *op)
 
     if (limits->max_parallelism > 0)
         set_count(op, "max-parallelism", MAX(now, MIN(most, limits->max_parallelism)));
-    if (limits->min_parallelism > 1)
+    if (limits->min_parallelism != 1)
         set_count(op, "min-parallelism", MIN(now, limits->min_parallelism));
 }
 
@@ -54,23 +54,58 @@ static void inherit(const OrcaLimits *limits, OrcaNode *application, const OrcaN
     }
 }
 
+/* Of several jobs, each inherits only from the application of its name. */
+static void add_application(const Attachment *attachment, const RunningJob *job,
+                            const OrcaNode *root, GPtrArray *applications)
+{
+    OrcaNode *application = orca_node_copy(job->application);
+
+    FOR_EACH_CHILD (stated, root, "application") {
+        if (attachment->running->len == 1 ||
+            g_strcmp0(orca_node_get(stated, "name"), orca_node_get(application, "name")) == 0)
+            inherit(&attachment->options.limits, application, stated);
+    }
+    g_ptr_array_add(applications, application);
+}
+
 static void replace_applications(const Attachment *attachment, OrcaNode *root)
 {
     static const char *const simulated[] = {"application", "hosts",    "host",
                                             "faults",      "failures", NULL};
-    OrcaNode *application = orca_node_copy(attachment->application);
+    g_autoptr(GPtrArray) applications = g_ptr_array_new();
 
+    FOR_EACH (const RunningJob, job, attachment->running)
+        add_application(attachment, job, root, applications);
     for (guint i = root->children->len; i-- > 0;) {
         OrcaNode *child = root->children->pdata[i];
 
-        if (orca_node_is(child, "application"))
-            inherit(&attachment->options.limits, application, child);
         if (orca_node_is(child, "orchestrator"))
             orca_node_set(child, "applications", NULL);
         if (g_strv_contains(simulated, child->element))
             g_ptr_array_remove_index(root->children, i);
     }
-    orca_node_append(root, application);
+    FOR_EACH (OrcaNode, application, applications)
+        orca_node_append(root, application);
+}
+
+static gboolean states(const OrcaNode *root, const char *element, const char *name)
+{
+    FOR_EACH_CHILD (child, root, element) {
+        if (orca_node_get(child, name) != NULL)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void add_platform(const char *const *attributes, OrcaNode *root)
+{
+    OrcaNode *platform = orca_node_new("platform", root->file, root->line);
+
+    for (const char *const *name = attributes; *name != NULL; name += 2) {
+        if (!states(root, "platform", *name))
+            orca_node_set(platform, name[0], name[1]);
+    }
+    orca_node_append(root, platform);
 }
 
 static int64_t stated_ns(const OrcaNode *root, const char *element, const char *name, int64_t ns)
@@ -102,25 +137,50 @@ static void slow_pushes(int64_t refresh_ns, OrcaNode *root)
 void attachment_amend(OrcaNode *root, void *data)
 {
     const Attachment *attachment = data;
+    gboolean has_length =
+        orca_node_get(root, "duration") != NULL || orca_node_child(root, "trace", NULL) != NULL;
 
-    if (attachment->application != NULL)
+    if (attachment->running->len > 0)
         replace_applications(attachment, root);
+    if (attachment->running->len > 0 && !has_length)
+        orca_node_set(root, "duration", ORCA_ENDLESS);
+    if (attachment->target->platform != NULL)
+        add_platform(attachment->target->platform, root);
     slow_pushes(attachment->refresh_ns, root);
 }
 
-static gboolean describe(Attachment *attachment, GError **error)
+static gboolean check_name(const Attachment *attachment, const RunningJob *job, GError **error)
+{
+    const char *name = orca_node_get(job->application, "name");
+
+    FOR_EACH (const RunningJob, other, attachment->running) {
+        if (other != job && g_str_equal(orca_node_get(other->application, "name"), name))
+            return spyhop_bad_input(error,
+                                    "--job: '%s' and '%s' are both called %s; give each job once, "
+                                    "and jobs of one name to separate runs",
+                                    other->asked, job->asked, name);
+    }
+    return TRUE;
+}
+
+static gboolean describe(Attachment *attachment, const char *asked, GError **error)
 {
     const TargetDriver *target = attachment->target;
     const OrcaLimits *limits = &attachment->options.limits;
+    RunningJob *job = g_new(RunningJob, 1);
 
-    if ((attachment->application = target->describe(attachment, error)) == NULL)
+    *job = (RunningJob){asked, .lock = -1};
+    g_ptr_array_add(attachment->running, job);
+    job->application = target->describe(attachment, job, error);
+    if (job->application == NULL || !check_name(attachment, job, error))
         return FALSE;
-    FOR_EACH (OrcaNode, child, attachment->application->children) {
-        if (orca_node_is(child, "operator"))
-            bound(limits, child);
-    }
+    FOR_EACH_CHILD (op, job->application, "operator")
+        bound(limits, op);
 
-    const char *rival = limits->apply && target->find_rival ? target->find_rival(attachment) : NULL;
+    g_autofree char *rival =
+        limits->apply && !attachment->options.follows_another && target->find_rival != NULL
+            ? target->find_rival(attachment, job)
+            : NULL;
     return rival == NULL || spyhop_bad_input(error, "%s: %s, or leave out --apply",
                                              http_url(attachment->http), rival);
 }
@@ -131,24 +191,40 @@ Attachment *attachment_open(const TargetDriver *target, const AttachOptions *opt
     g_autoptr(Attachment) attachment = g_new0(Attachment, 1);
 
     attachment->options = *options;
+    attachment->running = g_ptr_array_new_with_free_func(g_free);
     attachment->warnings = g_ptr_array_new_with_free_func(g_free);
+    attachment->troubles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     attachment->target = target;
-    attachment->http = http_new(&target->api, &options->http, error);
-    if (attachment->http == NULL || !target->open(attachment, error) ||
-        (options->job != NULL && !describe(attachment, error)))
+    if (!target->open(attachment, error))
         return NULL;
+    for (const char *const *job = options->jobs; job != NULL && *job != NULL; job++) {
+        if (!describe(attachment, *job, error))
+            return NULL;
+    }
     return g_steal_pointer(&attachment);
 }
 
 void attachment_free(Attachment *attachment)
 {
-    g_clear_pointer(&attachment->target_state, attachment->target->free);
+    FOR_EACH (RunningJob, job, attachment->running) {
+        g_clear_pointer(&job->state, attachment->target->free_job);
+        g_clear_pointer(&job->application, orca_node_free);
+        g_free(job->id);
+        g_free(job->name);
+    }
     g_clear_pointer(&attachment->http, http_free);
-    g_clear_pointer(&attachment->application, orca_node_free);
+    g_clear_pointer(&attachment->second_http, http_free);
+    g_clear_pointer(&attachment->target_state, attachment->target->free);
+    g_ptr_array_unref(attachment->running);
     g_ptr_array_unref(attachment->warnings);
-    g_free(attachment->job_id);
+    g_hash_table_unref(attachment->troubles);
     g_free(attachment->result_text);
     g_free(attachment);
+}
+
+gboolean attachment_is_outdated(const Attachment *attachment)
+{
+    return attachment->is_outdated;
 }
 
 gboolean attachment_check(Attachment *attachment, const Scenario *scenario, GError **error)
@@ -158,8 +234,8 @@ gboolean attachment_check(Attachment *attachment, const Scenario *scenario, GErr
     attachment->scenario = scenario;
     if (scenario->setup->sites->len > 1)
         return orca_node_error(scenario->root, error, "a run on %s has one site; keep one",
-                               target->api.title);
-    if (attachment->job_id == NULL)
+                               target->title);
+    if (attachment->running->len == 0)
         return target->check != NULL
                    ? target->check(attachment, error)
                    : spyhop_bad_input(error, "--job: it is missing; name a running job");

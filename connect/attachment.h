@@ -9,22 +9,29 @@
 
 /* Texts are borrowed, and any may be NULL. */
 typedef struct {
-    HttpOptions http; /* without a URL, the driver starts a private cluster */
-    const char *job;  /* the id or the name of a job to attach to */
+    HttpOptions http;        /* without a URL, Flink's driver starts a private cluster */
+    const char *const *jobs; /* the running jobs to attach to, then NULL */
     OrcaLimits limits;
-    int64_t patience_ns;
+    int64_t wait_ns;          /* 0 for the default */
+    gboolean follows_another; /* so a rival of one job is no reason to leave the others */
+
+    const char *kubeconfig;
+    const char *context;
+    const char *namespace;
+    const char *prometheus;     /* a URL */
+    const char *const *queries; /* each NAME=QUERY, then NULL */
 } AttachOptions;
 
 typedef struct Attachment Attachment;
 
-/* Asks the target, if there is a URL, about itself and the job. It changes nothing there. */
+/* Asks the target, if there is a URL, about itself and the jobs. It changes nothing there. */
 Attachment *attachment_open(const TargetDriver *target, const AttachOptions *options,
                             GError **error);
 void attachment_free(Attachment *attachment);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attachment, attachment_free)
 
-/* For a ScenarioAmendment on an Attachment: puts the job's graph, and the pace of its metrics, into
- * the scenario. */
+/* For a ScenarioAmendment on an Attachment: puts the jobs' graphs, and the pace of their metrics,
+ * into the scenario. If nothing there says how long it lasts, it is endless. */
 void attachment_amend(OrcaNode *root, void *data);
 
 /* Refuses a scenario that the target cannot run, before anything is written. Borrows it. */
@@ -32,3 +39,7 @@ gboolean attachment_check(Attachment *attachment, const Scenario *scenario, GErr
 
 /* A WorldRun on an Attachment. */
 gboolean attachment_run(const RunPlan *plan, void *data, GError **error);
+
+/* Whether an endless run has ended because a job no longer fits its graph, so that a new attachment
+ * is to take its place. */
+gboolean attachment_is_outdated(const Attachment *attachment);

@@ -11,21 +11,56 @@
 #include "runtime/process/clock.h"
 #include "world/loop.h"
 
+/* A job that was running already. */
+typedef struct {
+    const char *asked; /* as --job has it */
+
+    /* The driver sets these. */
+    char *id;   /* the target's, which an upgrade may change */
+    char *name; /* by which it is followed through upgrades */
+    void *state;
+
+    OrcaNode *application;
+    gboolean has_claimed; /* the core has been told once whether we may act */
+    int lock;             /* the descriptor of its lock file, if that is held; else -1 */
+} RunningJob;
+
+/* An attempt to be the one steerer of a job. The caller frees the text. */
+typedef struct {
+    enum {
+        CLAIM_RENEWED,
+        CLAIM_TAKEN,  /* the text is the budget that the last holder left */
+        CLAIM_DENIED, /* the text says why */
+    } result;
+    char *text;
+} Claim;
+
 /* What is scaled. Of its functions, only `open`, `describe` and `observe_job` are needed. */
 struct TargetDriver {
-    const char *name; /* as in its row */
-    HttpApi api;
+    const char *name;  /* as in its row */
+    const char *title; /* "Flink", in sentences */
     const MetricsDriver *metrics;
 
-    /* Before the run. `open` may set `target_state`, which `free` is then given. */
+    /* Before the run. `open` sets `http`, and may set `target_state`, which `free` is given. */
     gboolean (*open)(Attachment *attachment, GError **error);
-    /* Another autoscaler that acts on the job, and how to turn it off; NULL if there is none. */
-    const char *(*find_rival)(Attachment *attachment);
-    /* The running job as an <application>. It sets `job_id`. */
-    OrcaNode *(*describe)(Attachment *attachment, GError **error);
+    /* The job as an <application>. Its `state` goes to `free_job`. */
+    OrcaNode *(*describe)(Attachment *attachment, RunningJob *job, GError **error);
     /* Of a scenario whose jobs are to be submitted. */
     gboolean (*check)(Attachment *attachment, GError **error);
     void (*free)(void *target_state);
+    void (*free_job)(void *state);
+
+    /* The attributes of the <platform> that running jobs are on, as name, value, ..., NULL. */
+    const char *const *platform;
+
+    /* Another autoscaler that acts on the job, and how to turn it off, for g_free(); NULL if there
+     * is none. It is asked before the run, and with each claim. */
+    char *(*find_rival)(Attachment *attachment, RunningJob *job);
+
+    /* Takes the job, or renews its hold and stores `budget`. It is called with each reading, and by
+     * attachment_may_act(). Without these two, a lock file serves. */
+    Claim (*claim)(Attachment *attachment, RunningJob *job, const char *budget);
+    void (*release)(Attachment *attachment, RunningJob *job);
 
     /* `stop` follows `start`, even if that failed. */
     gboolean (*start)(Attachment *attachment, GError **error);
@@ -36,6 +71,7 @@ struct TargetDriver {
     void (*observe)(Attachment *attachment);
     void (*observe_job)(Attachment *attachment, const OrcaAttachedJob *job);
 
+    /* `scale` asks attachment_may_act() right before it changes anything. */
     void (*scale)(Attachment *attachment, const OrcaCall *call);
     void (*submit)(Attachment *attachment, const OrcaCall *call);
     void (*cancel)(Attachment *attachment, const OrcaCall *call);
@@ -56,14 +92,14 @@ struct MetricsDriver {
 struct Attachment {
     AttachOptions options;
     const TargetDriver *target;
-    HttpClient *http;
-    OrcaNode *application; /* of the running job; or NULL */
+    GPtrArray *running; /* of RunningJob; empty if policies start their own */
     const Scenario *scenario;
 
     /* The drivers set these. */
+    HttpClient *http;
+    HttpClient *second_http; /* of another server that they call during the run; or NULL */
     void *target_state;
-    char *job_id;
-    GPtrArray *warnings; /* about the job, to be recorded when the run begins */
+    GPtrArray *warnings; /* about the jobs, to be recorded when the run begins */
     int64_t refresh_ns;  /* how often its metrics can change at most */
     uint32_t slots;      /* 0 if they are not known */
 
@@ -78,7 +114,20 @@ struct Attachment {
     const OrcaCall *call; /* that the core waits for; or NULL */
     OrcaCallResult result;
     char *result_text;
+    int64_t retry_after_ns;
+    guint failed_requests;
+    gboolean is_silent;   /* during this call, so that no other job is asked about */
+    GHashTable *troubles; /* the subjects of those that last */
+    gboolean is_outdated;
+    struct DecisionLog *log;
+    int64_t shown_ns; /* when the status last was */
 };
+
+/* NULL if a policy has started the job. */
+static inline RunningJob *running_job(const Attachment *attachment, const OrcaAttachedJob *job)
+{
+    return job->running != ORCA_NO_INDEX ? attachment->running->pdata[job->running] : NULL;
+}
 
 /* run.c */
 int64_t attachment_now_ns(const Attachment *attachment);
@@ -89,5 +138,19 @@ void attachment_result(Attachment *attachment, OrcaCallResult result, const char
 /* FALSE if the request failed, which makes the call unanswered. */
 gboolean attachment_got(Attachment *attachment, const HttpReply *reply);
 
+/* Warns of `problem` when it begins, and not again until it has been NULL for that subject. */
+void attachment_trouble(Attachment *attachment, const char *subject, const char *problem);
+
+/* A job no longer fits its graph. An endless run is followed by a new one, and any other fails. */
+void attachment_outdated(Attachment *attachment, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 /* Ends the run. */
 void attachment_fail(Attachment *attachment, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* claim.c: renews the claim, with the budget as it is after this call. If the job may not be
+ * changed, that is the call's result. */
+gboolean attachment_may_act(Attachment *attachment, const OrcaAttachedJob *job);
+
+/* For a driver whose jobs have claims of several kinds. */
+Claim lock_file_claim(Attachment *attachment, RunningJob *job, const char *budget);
+void lock_file_release(Attachment *attachment, RunningJob *job);

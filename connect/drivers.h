@@ -3,11 +3,11 @@
 
 /* What is scaled. A row NAME is the driver NAME_target, and the world for `spyhop run --on NAME`.
  * Then come its name in sentences, and any of the traits in experiment/worlds.h. */
-#define TARGET_DRIVERS(X) X(flink, "Flink", .has_twin = TRUE)
+#define TARGET_DRIVERS(X) X(flink, "Flink", .has_twin = TRUE) X(kubernetes, "Kubernetes")
 
 /* What reports metrics. A row NAME is the driver NAME_metrics, which any target may name. One that
  * serves only the target in its own file needs no row. */
-#define METRICS_DRIVERS(X) X(flink)
+#define METRICS_DRIVERS(X) X(flink) X(kubernetes)
 
 typedef struct TargetDriver TargetDriver;
 typedef struct MetricsDriver MetricsDriver;

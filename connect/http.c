@@ -13,9 +13,7 @@ enum {
     MAX_REPLY_BYTES = 64 << 20,
     MAX_CAUSE_LENGTH = 300,
     ATTEMPTS = 5,
-    HTTP_UNAUTHORIZED = 401,
-    HTTP_FORBIDDEN = 403,
-    HTTP_TOO_MANY = 429,
+    MAX_RETRY_AFTER_S = 30,
 };
 
 struct HttpClient {
@@ -23,6 +21,8 @@ struct HttpClient {
     const HttpApi *api;
     HttpOptions options;
     char *url;
+    char *named_url; /* with the name in its certificate, which `route` leads to it; or NULL */
+    struct curl_slist *route;
     char *user;
     char *password;
     char *token;
@@ -38,14 +38,35 @@ void http_reply_free(HttpReply *reply)
     g_free(reply);
 }
 
-static char *take_secret(const HttpApi *api, const char *suffix)
-{
-    g_autofree char *variable = g_strconcat(api->variables, suffix, NULL);
-    const char *value = g_getenv(variable);
-    char *secret = value != NULL && *value != '\0' ? g_strdup(value) : NULL;
+static GHashTable *secrets_by_variable;
 
-    g_unsetenv(variable);
-    return secret;
+void http_take_secrets(void)
+{
+    g_auto(GStrv) variables = g_listenv();
+
+    secrets_by_variable = g_hash_table_new(g_str_hash, g_str_equal);
+    for (char **name = variables; *name != NULL; name++) {
+        if (!g_pattern_match_simple("SPYHOP_*_TOKEN", *name) &&
+            !g_pattern_match_simple("SPYHOP_*_PASSWORD", *name))
+            continue;
+
+        /* The value is wiped, or /proc would go on showing it. */
+        char *value = getenv(*name);
+        if (value != NULL && *value != '\0') {
+            g_hash_table_insert(secrets_by_variable, g_strdup(*name), g_strdup(value));
+            memset(value, 0, strlen(value));
+        }
+        g_unsetenv(*name);
+    }
+}
+
+static char *secret_of(const HttpApi *api, const char *suffix)
+{
+    g_autofree char *variable = g_strconcat(or_empty(api->variables), suffix, NULL);
+
+    return secrets_by_variable != NULL
+               ? g_strdup(g_hash_table_lookup(secrets_by_variable, variable))
+               : NULL;
 }
 
 /* For every request, because a token on disk may be rotated during a long run. */
@@ -53,6 +74,10 @@ static gboolean read_token(HttpClient *client)
 {
     char *token = NULL;
 
+    if (client->options.token_file == NULL && client->options.token != NULL) {
+        g_free(client->token);
+        client->token = g_strndup(client->options.token, strcspn(client->options.token, "\r\n"));
+    }
     if (client->options.token_file == NULL)
         return TRUE;
     if (!g_file_get_contents(client->options.token_file, &token, NULL, NULL))
@@ -71,8 +96,8 @@ static gboolean take_url(HttpClient *client, const char *url, GError **error)
     /* The URL is not quoted, since it may hold a password. */
     if ((!g_str_equal(scheme, "http") && !g_str_equal(scheme, "https")) ||
         g_uri_get_host(uri) == NULL || *g_uri_get_host(uri) == '\0')
-        return spyhop_bad_input(error, "--url: that is no HTTP address; give that of %s, like %s",
-                                client->api->address, client->api->example);
+        return spyhop_bad_input(error, "%s: that is no HTTP address; give that of %s, like %s",
+                                client->api->option, client->api->address, client->api->example);
 
     client->user = g_strdup(g_uri_get_user(uri));
     if (client->password == NULL)
@@ -83,9 +108,18 @@ static gboolean take_url(HttpClient *client, const char *url, GError **error)
         client->url[strlen(client->url) - 1] = '\0';
     if (client->password != NULL && client->user == NULL)
         return spyhop_bad_input(error,
-                                "%s_PASSWORD is set, but --url names no user; "
+                                "%s_PASSWORD is set, but %s names no user; "
                                 "write it like https://NAME@host",
-                                client->api->variables);
+                                client->api->variables, client->api->option);
+    if (client->options.server_name != NULL) {
+        const char *host = g_uri_get_host(uri);
+        g_autofree char *route = g_strdup_printf(strchr(host, ':') ? "::[%s]:" : "::%s:", host);
+
+        client->route = curl_slist_append(NULL, route);
+        client->named_url = g_uri_join(
+            G_URI_FLAGS_NONE, scheme, NULL, client->options.server_name, g_uri_get_port(uri),
+            g_str_equal(g_uri_get_path(uri), "/") ? "" : g_uri_get_path(uri), NULL, NULL);
+    }
     return TRUE;
 }
 
@@ -97,8 +131,8 @@ HttpClient *http_new(const HttpApi *api, const HttpOptions *options, GError **er
     client->multi = curl_multi_init();
     client->api = api;
     client->options = *options;
-    client->token = take_secret(api, "_TOKEN");
-    client->password = take_secret(api, "_PASSWORD");
+    client->token = secret_of(api, "_TOKEN");
+    client->password = secret_of(api, "_PASSWORD");
     if (options->url == NULL)
         g_clear_pointer(&client->token, g_free);
     if (!read_token(client))
@@ -115,6 +149,8 @@ void http_free(HttpClient *client)
     curl_multi_cleanup(client->multi);
     curl_global_cleanup();
     g_free(client->url);
+    g_free(client->named_url);
+    curl_slist_free_all(client->route);
     g_free(client->user);
     g_free(client->password);
     g_free(client->token);
@@ -161,12 +197,37 @@ static void authenticate(const HttpClient *client, CURL *curl)
         curl_easy_setopt(curl, CURLOPT_USERNAME, client->user);
         curl_easy_setopt(curl, CURLOPT_PASSWORD, client->password != NULL ? client->password : "");
     }
-    if (client->options.ca_file != NULL)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, client->options.ca_file);
-    if (client->options.cert_file != NULL)
-        curl_easy_setopt(curl, CURLOPT_SSLCERT, client->options.cert_file);
-    if (client->options.url == NULL)
+}
+
+static void set_pem(CURL *curl, CURLoption option, const char *pem)
+{
+    if (pem != NULL)
+        curl_easy_setopt(curl, option,
+                         (&(struct curl_blob){(char *)pem, strlen(pem), CURL_BLOB_COPY}));
+}
+
+static void set_connection(const HttpClient *client, CURL *curl)
+{
+    const HttpOptions *options = &client->options;
+
+    if (options->ca_file != NULL)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_file);
+    if (options->ca != NULL)
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, options->cert_file);
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, options->key_file);
+    set_pem(curl, CURLOPT_CAINFO_BLOB, options->ca);
+    set_pem(curl, CURLOPT_SSLCERT_BLOB, options->cert);
+    set_pem(curl, CURLOPT_SSLKEY_BLOB, options->key);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, options->skips_verification ? 0L : 1L);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, options->skips_verification ? 0L : 2L);
+    curl_easy_setopt(curl, CURLOPT_CONNECT_TO, client->route);
+    curl_easy_setopt(curl, CURLOPT_PROXY, options->proxy);
+    if (options->url == NULL)
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+
+    /* HTTP/2 would keep a connection on which a request has timed out, though it may be dead. */
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 }
 
 static CURLcode transfer(HttpClient *client, CURL *curl, gboolean must_end)
@@ -201,8 +262,10 @@ static char *cause_of(const HttpClient *client, JsonNode *json)
     return g_utf8_make_valid(cause->str, (gssize)MIN(strcspn(cause->str, "\n"), MAX_CAUSE_LENGTH));
 }
 
-static char *problem_of(const HttpClient *client, HttpReply *reply, CURLcode code)
+static char *problem_of(const HttpClient *client, HttpReply *reply, CURL *curl, CURLcode code)
 {
+    const char *location = NULL;
+    curl_off_t retry_after_s = 0;
     gboolean tls = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
                    code == CURLE_SSL_CERTPROBLEM;
 
@@ -210,6 +273,20 @@ static char *problem_of(const HttpClient *client, HttpReply *reply, CURLcode cod
         reply->status = 0;
         reply->worth_retrying = !tls;
         return g_strdup(curl_easy_strerror(code));
+    }
+
+    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after_s);
+    reply->retry_after_ns = CLAMP(retry_after_s, 0, G_MAXINT32) * NS_PER_S;
+    curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
+
+    /* Credentials are for one server, so a redirect is not followed. */
+    g_autoptr(GUri) target =
+        location != NULL ? g_uri_parse(location, G_URI_FLAGS_NONE, NULL) : NULL;
+    if (target != NULL) {
+        g_autofree char *place = g_uri_to_string_partial(
+            target, G_URI_HIDE_USERINFO | G_URI_HIDE_QUERY | G_URI_HIDE_FRAGMENT);
+
+        return g_strdup_printf("HTTP %ld, a redirect to %s", reply->status, place);
     }
 
     g_autofree char *document = g_strdup(*reply->text != '\0' ? reply->text : "{}");
@@ -224,11 +301,10 @@ static char *problem_of(const HttpClient *client, HttpReply *reply, CURLcode cod
     return g_strdup_printf("HTTP %ld%s%s", reply->status, *cause != '\0' ? " " : "", cause);
 }
 
-HttpReply *http_send(HttpClient *client, HttpRequest request, const char *path_format, ...)
+static HttpReply *send_once(HttpClient *client, HttpRequest request, const char *path)
 {
-    g_autofree char *path = FORMATTED(path_format);
-
-    g_autofree char *url = g_strconcat(client->url, path, NULL);
+    g_autofree char *url =
+        g_strconcat(client->named_url != NULL ? client->named_url : client->url, path, NULL);
     HttpReply *reply = g_new0(HttpReply, 1);
     GString *body = g_string_new(NULL);
     CURL *curl = curl_easy_init();
@@ -237,6 +313,7 @@ HttpReply *http_send(HttpClient *client, HttpRequest request, const char *path_f
 
     read_token(client);
     authenticate(client, curl);
+    set_connection(client, curl);
     if (request.upload.path != NULL) {
         curl_mimepart *part = curl_mime_addpart(form);
         curl_mime_name(part, request.upload.field);
@@ -253,18 +330,54 @@ HttpReply *http_send(HttpClient *client, HttpRequest request, const char *path_f
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "spyhop/" SPYHOP_VERSION);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT,
                      (long)(request.timeout_s > 0 ? request.timeout_s : TIMEOUT_S));
+    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
 
     CURLcode code = transfer(client, curl, request.must_end);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    reply->text = g_string_free(body, FALSE);
+    reply->problem = problem_of(client, reply, curl, code);
     curl_easy_cleanup(curl);
     curl_mime_free(form);
     curl_slist_free_all(headers);
-    reply->text = g_string_free(body, FALSE);
+    return reply;
+}
 
-    g_autofree char *problem = problem_of(client, reply, code);
+static HttpReply *send_renewed(HttpClient *client, HttpRequest request, const char *path,
+                               gboolean were_refused)
+{
+    HttpOptions *options = &client->options;
+    g_autoptr(GError) error = NULL;
+
+    if (options->renew == NULL || options->renew(options, were_refused, &error))
+        return send_once(client, request, path);
+
+    HttpReply *reply = g_new(HttpReply, 1);
+    *reply = (HttpReply){.text = g_strdup(""), .problem = g_strdup(error->message)};
+    return reply;
+}
+
+HttpReply *http_send(HttpClient *client, HttpRequest request, const char *path_format, ...)
+{
+    g_autofree char *path = FORMATTED(path_format);
+    HttpReply *reply = send_renewed(client, request, path, FALSE);
+
+    if (reply->status == HTTP_UNAUTHORIZED && client->options.renew != NULL) {
+        http_reply_free(reply);
+        reply = send_renewed(client, request, path, TRUE);
+    }
+    for (guint attempt = 1;
+         request.retries && reply->problem != NULL && reply->worth_retrying && attempt < ATTEMPTS;
+         attempt++) {
+        g_usleep((gulong)MIN(reply->retry_after_ns / NS_PER_S, MAX_RETRY_AFTER_S) * G_USEC_PER_SEC);
+        http_back_off(attempt);
+        http_reply_free(reply);
+        reply = send_renewed(client, request, path, FALSE);
+    }
+
+    g_autofree char *problem = reply->problem;
     if (problem != NULL)
         reply->problem =
             g_strdup_printf("%s %.*s: %s", request.method != NULL ? request.method : "GET",
@@ -274,29 +387,36 @@ HttpReply *http_send(HttpClient *client, HttpRequest request, const char *path_f
 
 static char *advise(const HttpApi *api, const HttpReply *reply)
 {
-    if (reply->status == HTTP_UNAUTHORIZED || reply->status == HTTP_FORBIDDEN)
+    gboolean is_refused = reply->status == HTTP_UNAUTHORIZED || reply->status == HTTP_FORBIDDEN;
+    gboolean is_tls = reply->status == 0 && !reply->worth_retrying;
+
+    if ((is_refused || is_tls) && api->access_advice != NULL)
+        return g_strdup(api->access_advice);
+    if (is_refused)
         return g_strdup_printf(
             "give a token with --token-file or %s_TOKEN, or a password with %s_PASSWORD",
             api->variables, api->variables);
-    if (reply->status == 0 && !reply->worth_retrying)
+    if (is_tls)
         return g_strdup("name its authority's certificate with --ca, and your own with --cert");
+    if (reply->status / 100 == 3)
+        return g_strdup_printf("redirects are not followed, so give %s the final address, or "
+                               "credentials if that is a page to sign in on",
+                               api->option);
     return g_strdup_printf("check that this is the address of %s, and that %s is up", api->address,
                            api->title);
 }
 
+gboolean http_check(const HttpClient *client, const HttpReply *reply, GError **error)
+{
+    g_autofree char *advice = reply->problem != NULL ? advise(client->api, reply) : NULL;
+
+    return advice == NULL ||
+           spyhop_bad_input(error, "%s: %s; %s", client->url, reply->problem, advice);
+}
+
 HttpReply *http_get_with_retries(HttpClient *client, const char *path, GError **error)
 {
-    for (guint attempt = 1;; attempt++) {
-        g_autoptr(HttpReply) reply = http_get(client, "%s", path);
+    g_autoptr(HttpReply) reply = http_send(client, (HttpRequest){.retries = TRUE}, "%s", path);
 
-        if (reply->problem == NULL)
-            return g_steal_pointer(&reply);
-        if (!reply->worth_retrying || attempt == ATTEMPTS) {
-            g_autofree char *advice = advise(client->api, reply);
-
-            spyhop_bad_input(error, "%s: %s; %s", client->url, reply->problem, advice);
-            return NULL;
-        }
-        http_back_off(attempt);
-    }
+    return http_check(client, reply, error) ? g_steal_pointer(&reply) : NULL;
 }

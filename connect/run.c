@@ -4,11 +4,12 @@
  * One thread does everything. While it waits for a reply it goes on with the control loop, so a
  * slow target delays no poll and no timer. */
 #include "base/format.h"
-#include "connect/driver.h"
+#include "connect/steering.h"
 #include "runtime/orchestrator/processes.h"
 
 #define MAX_WAIT_NS (200 * NS_PER_MS)
 #define MAX_START_NS (10 * NS_PER_S)
+#define DEFAULT_WAIT_NS (900 * NS_PER_S)
 
 int64_t attachment_now_ns(const Attachment *attachment)
 {
@@ -50,20 +51,75 @@ void attachment_result(Attachment *attachment, OrcaCallResult result, const char
 
 gboolean attachment_got(Attachment *attachment, const HttpReply *reply)
 {
-    if (reply->problem != NULL && attachment->result == ORCA_RESULT_DONE)
+    if (reply->problem == NULL)
+        return TRUE;
+    if (attachment->result == ORCA_RESULT_DONE)
         attachment_result(attachment, ORCA_RESULT_UNANSWERED, "%s", reply->problem);
-    return reply->problem == NULL;
+    attachment->failed_requests++;
+    attachment->retry_after_ns = MAX(attachment->retry_after_ns, reply->retry_after_ns);
+    attachment->is_silent |=
+        reply->status == 0 || reply->status == HTTP_TOO_MANY || reply->status == HTTP_UNAUTHORIZED;
+    return FALSE;
 }
 
+static void warn(Attachment *attachment, const char *kind, const char *text)
+{
+    g_autofree char *name = g_strjoin("_", attachment->target->name, kind, NULL);
+
+    loop_warn(&attachment->loop, 0, name, "%s", text);
+}
+
+void attachment_trouble(Attachment *attachment, const char *subject, const char *problem)
+{
+    if (problem == NULL) {
+        g_hash_table_remove(attachment->troubles, subject);
+    } else if (attachment->loop.error == NULL &&
+               g_hash_table_add(attachment->troubles, g_strdup(subject))) {
+        g_autofree char *text =
+            g_strdup_printf("From %.0f s, %s cannot be read: %s.",
+                            ns_to_seconds(attachment_now_ns(attachment)), subject, problem);
+
+        warn(attachment, "unread", text);
+    }
+}
+
+void attachment_outdated(Attachment *attachment, const char *format, ...)
+{
+    g_autofree char *cause = FORMATTED(format);
+    g_autofree char *text = g_strdup_printf("This run ends, and another follows: %s.", cause);
+
+    if (!orca_setup_is_endless(attachment->scenario->setup)) {
+        attachment_fail(attachment, "%s; attach to it again, or leave out --duration", cause);
+        return;
+    }
+    attachment->is_outdated = TRUE;
+    warn(attachment, "changed", text);
+}
+
+/* A job is not observed before its claim is known, so that no rescale is paid for from a budget
+ * that has yet to be read. */
 static void observe_jobs(Attachment *attachment, gboolean with_samples)
 {
+    const TargetDriver *target = attachment->target;
     const OrcaAttachedJob *job = NULL;
+    gboolean are_claimed = TRUE;
 
-    while ((job = orca_attached_next_job(attachment->core, job)) != NULL) {
-        attachment->target->observe_job(attachment, job);
+    while (!attachment->is_silent &&
+           (job = orca_attached_next_job(attachment->core, job)) != NULL) {
+        const RunningJob *running = running_job(attachment, job);
+
+        if (running != NULL && (with_samples || !running->has_claimed) &&
+            !claim_renew(attachment, job)) {
+            are_claimed = FALSE;
+            continue;
+        }
+        if (with_samples || target->observe == NULL)
+            target->observe_job(attachment, job);
         if (with_samples && job->state == ORCA_ATTACHED_JOB_LIVE)
-            attachment->target->metrics->read(attachment, job);
+            target->metrics->read(attachment, job);
     }
+    if (!with_samples && target->observe != NULL && are_claimed)
+        target->observe(attachment);
 }
 
 static void make_call(Attachment *attachment, const OrcaCall *call)
@@ -77,9 +133,9 @@ static void make_call(Attachment *attachment, const OrcaCall *call)
     };
 
     attachment->result = ORCA_RESULT_DONE;
-    if (call->kind == ORCA_CALL_OBSERVE && target->observe != NULL)
-        target->observe(attachment);
-    else if (call->kind == ORCA_CALL_OBSERVE || call->kind == ORCA_CALL_READ)
+    attachment->retry_after_ns = 0;
+    attachment->is_silent = FALSE;
+    if (call->kind == ORCA_CALL_OBSERVE || call->kind == ORCA_CALL_READ)
         observe_jobs(attachment, call->kind == ORCA_CALL_READ);
     else if (call->kind == ORCA_CALL_PREFETCH && target->metrics->prefetch != NULL)
         target->metrics->prefetch(attachment);
@@ -87,13 +143,14 @@ static void make_call(Attachment *attachment, const OrcaCall *call)
         actions[call->kind](attachment, call);
     else if (call->kind != ORCA_CALL_PREFETCH)
         attachment_result(attachment, ORCA_RESULT_UNSUPPORTED, "%s has no such action",
-                          target->api.title);
+                          target->title);
 
     /* One that we abandoned says nothing of the target. */
     if (attachment->loop.error == NULL || attachment->result == ORCA_RESULT_DONE)
-        attachment_report(attachment, (OrcaAttachedInput){
-                                          ORCA_ATTACHED_CALL_ENDED,
-                                          .ended = {attachment->result, attachment->result_text}});
+        attachment_report(attachment,
+                          (OrcaAttachedInput){ORCA_ATTACHED_CALL_ENDED,
+                                              .ended = {attachment->result, attachment->result_text,
+                                                        attachment->retry_after_ns}});
 }
 
 static int64_t clock_ns(void *attachment)
@@ -133,6 +190,7 @@ static gboolean note_progress(Attachment *attachment)
 {
     ControlLoop *loop = &attachment->loop;
 
+    status_show(attachment);
     return loop->error == NULL &&
            loop->plan->progress(loop->plan, attachment_now_ns(attachment), &loop->error);
 }
@@ -146,35 +204,27 @@ static gboolean serve_during_call(void *data)
     return note_progress(attachment);
 }
 
-static void warn(Attachment *attachment, const char *kind, const char *text)
-{
-    g_autofree char *name = g_strjoin("_", attachment->target->name, kind, NULL);
-
-    loop_warn(&attachment->loop, 0, name, "%s", text);
-}
-
 /* The policies start at time 0, so that the first reading finds their jobs. */
-static void begin(Attachment *attachment)
+static void begin(Attachment *attachment, const char *const *jobs)
 {
     ControlLoop *loop = &attachment->loop;
     const TargetDriver *target = attachment->target;
     const AttachOptions *options = &attachment->options;
+    int64_t wait_ns = options->wait_ns > 0 ? options->wait_ns : DEFAULT_WAIT_NS;
+    gboolean never_gives_up = options->wait_ns == 0 && orca_setup_is_endless(loop->plan->setup);
 
-    attachment->core = orca_attached_new(&(OrcaAttachedConfig){
-        loop->plan->setup, loop->plan->recorder, target->name, target->api.title,
-        attachment->job_id, options->limits, options->patience_ns, .slots = attachment->slots});
+    attachment->core = orca_attached_new(
+        &(OrcaAttachedConfig){loop->plan->setup, loop->plan->recorder, target->name, target->title,
+                              *jobs != NULL ? jobs : NULL, options->limits, wait_ns,
+                              never_gives_up ? NEVER_NS : wait_ns, attachment->slots});
     for (guint i = 0; i < attachment->warnings->len; i++)
         warn(attachment, "job", attachment->warnings->pdata[i]);
-    if (attachment->job_id != NULL && !options->limits.apply) {
+    if (*jobs != NULL && !options->limits.apply) {
         loop->commands_refused = ORCA_ONLY_WATCHING;
         warn(attachment, "watching",
              "The job was only watched. What the policy asked for is stored as refused; "
              "--apply carries it out.");
     }
-    if (options->limits.apply)
-        g_printerr("Warning: the policy will rescale job %s. %s's own autoscaler must be off, "
-                   "or the two will undo each other's work.\n",
-                   attachment->job_id, target->api.title);
 
     if (target->observe != NULL)
         target->observe(attachment);
@@ -188,12 +238,28 @@ static void begin(Attachment *attachment)
     attachment->epoch_ns = clock_read_ns(CLOCK_REALTIME);
 }
 
+/* Whoever started an endless run can start another, in which the policy has a new chance. */
+static gboolean is_over(const Attachment *attachment)
+{
+    const ControlLoop *loop = &attachment->loop;
+
+    return attachment->is_outdated || attachment_now_ns(attachment) >= attachment->end_ns ||
+           (loop->policy_error != NULL && orca_setup_is_endless(loop->plan->setup));
+}
+
+static void serve_during_calls(Attachment *attachment, gboolean (*meanwhile)(void *data))
+{
+    http_set_meanwhile(attachment->http, meanwhile, attachment);
+    if (attachment->second_http != NULL)
+        http_set_meanwhile(attachment->second_http, meanwhile, attachment);
+}
+
 static void serve(Attachment *attachment)
 {
     ControlLoop *loop = &attachment->loop;
 
-    http_set_meanwhile(attachment->http, serve_during_call, attachment);
-    while (note_progress(attachment) && attachment_now_ns(attachment) < attachment->end_ns) {
+    serve_during_calls(attachment, serve_during_call);
+    while (note_progress(attachment) && !is_over(attachment)) {
         int64_t next_ns = loop_catch_up(loop);
 
         if (orca_attached_drained(attachment->core) && loop_policies_are_idle(loop))
@@ -205,7 +271,7 @@ static void serve(Attachment *attachment)
         next_ns = MIN(next_ns, attachment_now_ns(attachment) + MAX_WAIT_NS);
         standalone_policies_wait(attachment->policies, attachment->origin_ns + next_ns);
     }
-    http_set_meanwhile(attachment->http, NULL, NULL);
+    serve_during_calls(attachment, NULL);
     attachment->end_ns = attachment_now_ns(attachment);
 }
 
@@ -214,15 +280,25 @@ gboolean attachment_run(const RunPlan *plan, void *data, GError **error)
     Attachment *attachment = data;
     const TargetDriver *target = attachment->target;
     ControlLoop *loop = &attachment->loop;
+    DecisionLog log = decision_log_begin(plan->recorder);
+    RunPlan logged = *plan;
+    g_autoptr(GStrvBuilder) ids = g_strv_builder_new();
 
-    loop_init(loop, plan, &world, attachment);
+    FOR_EACH (const RunningJob, job, attachment->running)
+        g_strv_builder_add(ids, job->id);
+
+    g_auto(GStrv) jobs = g_strv_builder_end(ids);
+    logged.recorder = *jobs != NULL ? &log.recorder : plan->recorder;
+    attachment->log = &log;
+    loop_init(loop, &logged, &world, attachment);
     attachment->end_ns = plan->setup->duration_ns;
     attachment->policies = standalone_policies_open(loop, attachment->scenario);
 
     gboolean has_policies = loop->error == NULL;
     if (has_policies && (target->start == NULL || target->start(attachment, &loop->error))) {
-        begin(attachment);
+        begin(attachment, (const char *const *)jobs);
         serve(attachment);
+        claim_release_all(attachment);
     }
     standalone_policies_close(attachment->policies);
     if (has_policies && target->stop != NULL)
@@ -232,5 +308,6 @@ gboolean attachment_run(const RunPlan *plan, void *data, GError **error)
         note_progress(attachment);
         g_clear_pointer(&attachment->core, orca_attached_free);
     }
+    attachment->log = NULL;
     return loop_close(loop, error);
 }

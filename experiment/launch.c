@@ -35,7 +35,7 @@ static void show_progress(const Launch *launch, int64_t now_ns)
 {
     int64_t duration_ns = launch->plan.setup->duration_ns;
 
-    if (launch->progress != NULL)
+    if (launch->progress != NULL && !orca_setup_is_endless(launch->plan.setup))
         launch->progress((double)now_ns, duration_ns < NEVER_NS ? (double)duration_ns : 0);
 }
 
@@ -48,6 +48,8 @@ static gboolean report_progress(const RunPlan *plan, int64_t now_ns, GError **er
     show_progress(launch, now_ns);
     if (!launch_interrupted)
         return TRUE;
+
+    launch->was_stopped = TRUE;
 
     g_autofree char *when = quantity_format_roughly(ns_to_seconds(now_ns));
     return spyhop_run_broke(error,
@@ -139,6 +141,8 @@ static gboolean finish(Launch *launch, Store *store, GError *failure, GError **e
 gboolean launch_run(Launch *launch, Store *store, const World *world, WorldRun run, void *data,
                     GError **error)
 {
+    gboolean is_endless = orca_setup_is_endless(launch->plan.setup);
+
     listen_for_signals();
     g_autoptr(RunWriter) writer = begin(launch, store, world->name, error);
     if (writer == NULL)
@@ -151,7 +155,8 @@ gboolean launch_run(Launch *launch, Store *store, const World *world, WorldRun r
     launch->plan.folder = folder;
     launch->plan.recorder = writer_recorder(writer);
     launch->plan.progress = report_progress;
-    launch->plan.record_input = launch->records_inputs || !world->simulated ? record_input : NULL;
+    launch->plan.record_input =
+        launch->records_inputs || (!world->simulated && !is_endless) ? record_input : NULL;
     launch->plan.job_added = describe_job;
     launch->described = described_applications(store, launch->run_id);
     provenance_write(launch);
@@ -160,6 +165,8 @@ gboolean launch_run(Launch *launch, Store *store, const World *world, WorldRun r
     GError *failure = NULL;
     if (writer_advance(writer, 0, &failure))
         run(&launch->plan, data, &failure);
+    if (is_endless && launch->was_stopped)
+        g_clear_error(&failure);
 
     gboolean complete = finish(launch, store, failure, error);
     launch->writer = NULL;

@@ -53,6 +53,7 @@ typedef struct {
     /* Private. */
     Resolution resolution;
     RunWriter *writer;
+    gboolean was_stopped;  /* by a signal, before anything else had failed */
     GHashTable *described; /* names of the applications whose graphs are stored */
 } Launch;
 
@@ -73,8 +74,8 @@ void launch_catch_signal(int number, unsigned flags);
 extern volatile sig_atomic_t launch_interrupted;
 
 /* Runs it once, stores it and evaluates its expectations. `run` is the world's own, or stands in
- * for it. Ctrl-C and SIGTERM end it through the plan's progress. FALSE unless the run is stored as
- * `complete`. */
+ * for it. Ctrl-C and SIGTERM end it through the plan's progress, which completes an endless run.
+ * FALSE unless the run is stored as `complete`. */
 gboolean launch_run(Launch *launch, Store *store, const World *world, WorldRun run, void *data,
                     GError **error);
 

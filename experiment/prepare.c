@@ -97,7 +97,8 @@ static void choose_resolution(Launch *launch)
     Resolution *resolution = &launch->resolution;
 
     resolution->given_ns = is_given ? setup->resolution_ns : 0;
-    resolution->duration_ns = setup->duration_ns;
+    resolution->is_endless = orca_setup_is_endless(setup);
+    resolution->duration_ns = resolution->is_endless ? NEVER_NS : setup->duration_ns;
     resolution->push_ns = NEVER_NS;
     FOR_EACH_VALUE (const OrcaSiteSpec, site, setup->sites)
         resolution->push_ns = MIN(resolution->push_ns, site->platform.push_ns);

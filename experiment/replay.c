@@ -219,8 +219,9 @@ gboolean replay_run(const ReplaySource *source, Replay *replay, GError **error)
     if (!error_pass_on(error, failure))
         return FALSE;
     if (replay->steps == 0)
-        return run_refuse(source->store, source->run_id, error,
-                          "has no journal; simulate it with --journal");
+        return run_refuse(
+            source->store, source->run_id, error,
+            "has no journal; simulate it with --journal, or give a real run a --duration");
     return finish(source, replayers, error);
 }
 

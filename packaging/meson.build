@@ -17,6 +17,8 @@ install_subdir(
   exclude_files: ['meson.build'],
   install_dir: datadir / 'spyhop',
 )
+install_subdir('kubernetes', install_dir: datadir / 'spyhop')
+install_data('spyhop@.service', install_dir: 'lib/systemd/system')
 install_subdir(root / 'docs', install_dir: docdir)
 install_data(root / 'README.md', root / 'LICENSE', install_dir: docdir)
 install_data(root / 'orca/include/LICENSE', install_dir: get_option('includedir') / 'orca')

@@ -19,6 +19,7 @@
 
 /* An open page asks every two seconds. After the run, the server stays this long for it. */
 #define LINGER_US (5 * G_TIME_SPAN_SECOND)
+#define MAX_STATUS_AGE_US (60 * G_TIME_SPAN_SECOND)
 #define POLL_US (20 * G_TIME_SPAN_MILLISECOND)
 
 typedef struct {
@@ -37,6 +38,13 @@ struct Watch {
     int64_t run_id;
     Answer page;
     Answer metrics;
+
+    /* What an attached world last showed. */
+    GMutex lock;
+    char *status;
+    char *problem;
+    gint64 shown_us;
+    gboolean is_endless;
 
     _Atomic gint64 asked_us; /* when a page last asked for data */
     _Atomic gboolean ended;
@@ -59,7 +67,8 @@ static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status,
     return result;
 }
 
-static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *text)
+static enum MHD_Result reply_plain(struct MHD_Connection *connection, unsigned status,
+                                   const char *text)
 {
     return reply(connection, status, "text/plain; charset=utf-8", text);
 }
@@ -131,6 +140,40 @@ static const char *data_for_page(Watch *watch, void **request, GError **error)
     return cached(watch, &watch->page, make_page_data, error);
 }
 
+void watch_show_status(void *data, const char *metrics, const char *problem)
+{
+    Watch *watch = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+
+    g_free(watch->status);
+    g_free(watch->problem);
+    watch->status = g_strdup(metrics);
+    watch->problem = g_strdup(problem);
+    watch->shown_us = g_get_monotonic_time();
+}
+
+static enum MHD_Result answer_health(Watch *watch, struct MHD_Connection *connection)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+    gboolean is_stuck =
+        watch->status != NULL && g_get_monotonic_time() - watch->shown_us > MAX_STATUS_AGE_US;
+    const char *problem = is_stuck ? "the control loop is stuck" : watch->problem;
+    g_autofree char *line = g_strconcat(problem != NULL ? problem : "ok", "\n", NULL);
+
+    return reply_plain(connection, problem != NULL ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
+                       line);
+}
+
+/* The rows of an endless run are coarse, and are deleted, so its counters would fall. */
+static char *current_metrics(Watch *watch, GError **error)
+{
+    const char *stored =
+        watch->is_endless ? "" : cached(watch, &watch->metrics, make_metrics, error);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+
+    return stored != NULL ? g_strconcat(stored, watch->status, NULL) : NULL;
+}
+
 static enum MHD_Result answer_request(void *data, struct MHD_Connection *connection,
                                       const char *url, const char *method,
                                       G_GNUC_UNUSED const char *version,
@@ -139,31 +182,35 @@ static enum MHD_Result answer_request(void *data, struct MHD_Connection *connect
 {
     Watch *watch = data;
     g_autoptr(GError) error = NULL;
-    g_autofree char *html = NULL;
+    g_autofree char *made = NULL;
     const char *text = NULL;
     const char *type = NULL;
 
     if (!g_str_equal(method, MHD_HTTP_METHOD_GET) && !g_str_equal(method, MHD_HTTP_METHOD_HEAD))
-        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "This server is read-only.\n");
+        return reply_plain(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "This server is read-only.\n");
     if (watch->on_loopback && !names_this_machine(connection))
-        return refuse(connection, MHD_HTTP_FORBIDDEN, "Ask for localhost, or for an address.\n");
+        return reply_plain(connection, MHD_HTTP_FORBIDDEN,
+                           "Ask for localhost, or for an address.\n");
 
+    if (g_str_equal(url, "/healthz"))
+        return answer_health(watch, connection);
     if (g_str_equal(url, "/metrics")) {
         type = PROMETHEUS_MEDIA_TYPE;
-        text = cached(watch, &watch->metrics, make_metrics, &error);
+        text = made = current_metrics(watch, &error);
     } else if (g_str_equal(url, "/data")) {
         type = "application/json";
         text = data_for_page(watch, request, &error);
     } else if (g_str_equal(url, "/")) {
         type = "text/html; charset=utf-8";
         text = data_for_page(watch, request, &error);
-        html = text != NULL ? page_html(text) : NULL;
+        made = text != NULL ? page_html(text) : NULL;
     } else {
-        return refuse(connection, MHD_HTTP_NOT_FOUND, "There are only / and /metrics.\n");
+        return reply_plain(connection, MHD_HTTP_NOT_FOUND,
+                           "There are only /, /metrics and /healthz.\n");
     }
     if (text == NULL)
-        return refuse(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, error ? error->message : "");
-    return reply(connection, MHD_HTTP_OK, type, html != NULL ? html : text);
+        return reply_plain(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, error ? error->message : "");
+    return reply(connection, MHD_HTTP_OK, type, made != NULL ? made : text);
 }
 
 static void note_answered(void *data, G_GNUC_UNUSED struct MHD_Connection *connection,
@@ -209,10 +256,12 @@ static gboolean listen_at(Watch *watch, const char *address, GError **error)
     return TRUE;
 }
 
-Watch *watch_new(const char *address, GError **error)
+Watch *watch_new(const char *address, gboolean is_endless, GError **error)
 {
     g_autoptr(Watch) watch = g_new0(Watch, 1);
 
+    g_mutex_init(&watch->lock);
+    watch->is_endless = is_endless;
     return listen_at(watch, address != NULL ? address : DEFAULT_ADDRESS, error)
                ? g_steal_pointer(&watch)
                : NULL;
@@ -249,5 +298,8 @@ void watch_free(Watch *watch)
     g_clear_object(&watch->bound);
     g_free(watch->page.text);
     g_free(watch->metrics.text);
+    g_free(watch->status);
+    g_free(watch->problem);
+    g_mutex_clear(&watch->lock);
     g_free(watch);
 }

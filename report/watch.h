@@ -8,7 +8,10 @@ typedef struct Watch Watch;
 
 /* Takes the address, so that a bad one is refused before anything is written. NULL is any free
  * port of 127.0.0.1. */
-Watch *watch_new(const char *address, GError **error);
+Watch *watch_new(const char *address, gboolean is_endless, GError **error);
+
+/* A RunPlan's `show_status`, on a Watch. */
+void watch_show_status(void *data, const char *metrics, const char *problem);
 
 /* Starts answering. Returns "ADDRESS:PORT", for g_free(). The page's data comes from running this
  * program again with the command PAGE_PROCESS. */

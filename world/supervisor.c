@@ -85,6 +85,8 @@ Supervisor *supervisor_start(ControlLoop *loop, uint32_t site, const OrcaOrchest
                                .of_scenario = !loop->started};
     if (predecessor == NULL && can_restart(loop, site, spec))
         supervisor->step_log = orca_step_log_new(spec->attempts);
+    if (supervisor->step_log != NULL && orca_setup_is_endless(loop->plan->setup))
+        orca_step_log_shorten(supervisor->step_log);
     g_ptr_array_add(loop->supervisors, supervisor);
     if (start_instance(supervisor, error))
         return supervisor;

@@ -48,6 +48,53 @@ INSERT INTO stored_operators VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?
 -- name: add_edge
 INSERT INTO stored_edges VALUES (?, ?, ?, ?, ?, ?, ?, ?);
 
+-- name: mark_pruned
+-- The figure pruned_s marks an endless run. ?2 is the time of this one, and ?3 how long rows are kept.
+INSERT OR REPLACE INTO stored_summary
+SELECT run_id, 'pruned_s', max(0, coalesce(s.value, 0),
+    min(coalesce(iif(run_id = ?1, ?2, r.duration_s), 0) + 1,
+        ?2 - ?3 + (SELECT strftime('%s', started_at) FROM stored_runs WHERE run_id = ?1)
+        - strftime('%s', r.started_at)))
+FROM stored_runs AS r
+LEFT JOIN (SELECT run_id, value FROM stored_summary WHERE name = 'pruned_s') AS s USING (run_id)
+WHERE run_id = ?1 OR s.value IS NOT NULL;
+
+-- name: prune_events
+DELETE FROM stored_events
+WHERE run_id IN (SELECT run_id FROM stored_summary WHERE name = 'pruned_s' AND value > 0 AND ?1 > 0)
+    AND time_ns < 1e9 * (SELECT value FROM stored_summary AS s
+                         WHERE s.run_id = stored_events.run_id AND name = 'pruned_s');
+
+-- name: prune_actions
+DELETE FROM stored_actions
+WHERE run_id IN (SELECT run_id FROM stored_summary WHERE name = 'pruned_s' AND value > 0 AND ?1 > 0)
+    AND time_ns < 1e9 * (SELECT value FROM stored_summary AS s
+                         WHERE s.run_id = stored_actions.run_id AND name = 'pruned_s');
+
+-- name: prune_samples
+DELETE FROM stored_samples
+WHERE run_id IN (SELECT run_id FROM stored_summary WHERE name = 'pruned_s' AND value > 0 AND ?1 > 0)
+    AND time_ns < 1e9 * (SELECT value FROM stored_summary AS s
+                         WHERE s.run_id = stored_samples.run_id AND name = 'pruned_s');
+
+-- name: prune_readings
+DELETE FROM stored_readings
+WHERE run_id IN (SELECT run_id FROM stored_summary WHERE name = 'pruned_s' AND value > 0 AND ?1 > 0)
+    AND time_ns < 1e9 * (SELECT value FROM stored_summary AS s
+                         WHERE s.run_id = stored_readings.run_id AND name = 'pruned_s');
+
+-- name: prune_notes
+DELETE FROM stored_notes
+WHERE run_id IN (SELECT run_id FROM stored_summary WHERE name = 'pruned_s' AND value > 0 AND ?1 > 0)
+    AND time_ns < 1e9 * (SELECT value FROM stored_summary AS s
+                         WHERE s.run_id = stored_notes.run_id AND name = 'pruned_s')
+    -- The graph stays, and so does the state that each host and PE was in.
+    AND topic <= 5 AND (topic <= 3 OR name IN ('gone', 'released', 'down') OR (run_id, seq) NOT IN (
+        SELECT run_id, max(seq) FROM stored_notes JOIN (
+            SELECT run_id, value AS pruned_s FROM stored_summary WHERE name = 'pruned_s') USING (run_id)
+        WHERE topic IN (4, 5) AND time_ns < 1e9 * pruned_s
+        GROUP BY run_id, topic, job, subject, replica));
+
 -- name: add_figure
 INSERT OR REPLACE INTO stored_summary VALUES (?, ?, ?);
 

@@ -3,8 +3,6 @@
 
 enum {
     SLOW_CALL_S = 300, /* an upload, or a jar's main() */
-    HTTP_NOT_FOUND = 404,
-    HTTP_CONFLICT = 409,
     CLEAN_UP_ATTEMPTS = 4,
     ID_LENGTH = 32,
 };
@@ -43,13 +41,16 @@ void flink_scale(Attachment *attachment, const OrcaCall *call)
     if (!is_accepted(attachment, present))
         return;
     for (uint32_t i = 0; i < job->vertex_count; i++) {
-        if (call->parallelism[i] > 0 &&
+        if (call->parallelism[i] != ORCA_NO_INDEX &&
             !require(present->json, job->vertices[i].id, call->parallelism[i])) {
             attachment_result(attachment, ORCA_RESULT_FAILED,
                               "the job's resource requirements leave out a vertex");
             return;
         }
     }
+
+    if (!attachment_may_act(attachment, call->job))
+        return;
 
     g_autofree char *body = json_to_string(present->json, FALSE);
     g_autoptr(HttpReply) reply =

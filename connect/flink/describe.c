@@ -69,7 +69,7 @@ gboolean flink_read_settings(Flink *flink, GError **error)
     return TRUE;
 }
 
-static gboolean find_job(Flink *flink, GError **error)
+static gboolean find_job(Flink *flink, RunningJob *wanted, GError **error)
 {
     g_autoptr(HttpReply) reply = http_get_with_retries(flink->http, "/jobs/overview", error);
     g_autoptr(GString) running = g_string_new(NULL);
@@ -88,26 +88,27 @@ static gboolean find_job(Flink *flink, GError **error)
         if (listed++ < MAX_LISTED)
             g_string_append_printf(running, "\n  %s  %s", json_text(job, "jid"),
                                    json_text(job, "name"));
-        if ((json_text_is(job, "jid", flink->attachment->options.job) ||
-             json_text_is(job, "name", flink->attachment->options.job)) &&
-            found++ == 0)
-            flink->attachment->job_id = g_uri_escape_string(json_text(job, "jid"), NULL, FALSE);
+        if ((json_text_is(job, "jid", wanted->asked) || json_text_is(job, "name", wanted->asked)) &&
+            found++ == 0) {
+            wanted->id = g_uri_escape_string(json_text(job, "jid"), NULL, FALSE);
+            wanted->name = g_strdup(json_text(job, "name"));
+        }
     }
     if (found == 1)
         return TRUE;
-    return spyhop_bad_input(
-        error, "--job: %s has %s '%s'; %s%s", http_url(flink->http),
-        found == 0 ? "no running job" : "several jobs named", flink->attachment->options.job,
-        listed > 0 ? "give one of these ids:" : "start one first", running->str);
+    return spyhop_bad_input(error, "--job: %s has %s '%s'; %s%s", http_url(flink->http),
+                            found == 0 ? "no running job" : "several jobs named", wanted->asked,
+                            listed > 0 ? "give one of these ids:" : "start one first",
+                            running->str);
 }
 
 /* The JobManager knows no metrics until it has been asked for some, and has fetched them. */
-static gboolean read_partitions(Flink *flink, OrcaNode *source, GError **error)
+static gboolean read_partitions(Flink *flink, const RunningJob *job, OrcaNode *source,
+                                GError **error)
 {
     const char *name = orca_node_get(source, "name");
-    const char *id = g_hash_table_lookup(flink->vertex_ids, name);
-    g_autofree char *path =
-        g_strdup_printf("/jobs/%s/vertices/%s/subtasks/metrics", flink->attachment->job_id, id);
+    const char *id = g_hash_table_lookup(job->state, name);
+    g_autofree char *path = g_strdup_printf("/jobs/%s/vertices/%s/subtasks/metrics", job->id, id);
     guint partitions = 0;
 
     for (guint attempt = 1; attempt <= ATTEMPTS; attempt++) {
@@ -134,10 +135,9 @@ static gboolean read_partitions(Flink *flink, OrcaNode *source, GError **error)
 }
 
 /* Flink answers 404 for a job without checkpoints, which keeps our default: it comes back empty. */
-static void read_recovery(Flink *flink, OrcaNode *application)
+static void read_recovery(Flink *flink, const RunningJob *job, OrcaNode *application)
 {
-    g_autoptr(HttpReply) reply =
-        http_get(flink->http, "/jobs/%s/checkpoints/config", flink->attachment->job_id);
+    g_autoptr(HttpReply) reply = http_get(flink->http, "/jobs/%s/checkpoints/config", job->id);
     double interval_ms = json_number(reply->json, "interval");
     gboolean is_brief =
         json_number(reply->json, "unaligned_checkpoints") == 1 && interval_ms < BRIEF_INTERVAL_MS;
@@ -154,31 +154,34 @@ static void read_recovery(Flink *flink, OrcaNode *application)
                                             : "next-checkpoint");
 }
 
-static OrcaNode *read_graph(Flink *flink, GError **error)
+static OrcaNode *read_graph(Flink *flink, const RunningJob *job, GError **error)
 {
-    g_autofree char *path = g_strconcat("/jobs/", flink->attachment->job_id, NULL);
+    g_autofree char *path = g_strconcat("/jobs/", job->id, NULL);
     g_autofree char *place = g_strconcat(http_url(flink->http), path, NULL);
     g_autoptr(HttpReply) reply = http_get_with_retries(flink->http, path, error);
 
     if (reply != NULL && json_text_is(reply->json, "state", "RUNNING"))
-        return flink_plan_read(reply->text, place, flink->vertex_ids, error);
+        return flink_plan_read(reply->text, place, job->state, error);
     if (reply != NULL)
         spyhop_bad_input(error, "%s: the job is %s; try again when it is RUNNING", place,
                          json_text(reply->json, "state"));
     return NULL;
 }
 
-OrcaNode *flink_describe(Attachment *attachment, GError **error)
+OrcaNode *flink_describe(Attachment *attachment, RunningJob *job, GError **error)
 {
     Flink *flink = attachment->target_state;
-    g_autoptr(OrcaNode) application = find_job(flink, error) ? read_graph(flink, error) : NULL;
 
+    job->state = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+    g_autoptr(OrcaNode) application =
+        find_job(flink, job, error) ? read_graph(flink, job, error) : NULL;
     if (application == NULL)
         return NULL;
-    read_recovery(flink, application);
+    read_recovery(flink, job, application);
     FOR_EACH (OrcaNode, op, application->children) {
         if (orca_node_is(op, "operator") && g_str_equal(orca_node_get(op, "kind"), "Source") &&
-            !read_partitions(flink, op, error))
+            !read_partitions(flink, job, op, error))
             return NULL;
     }
     return g_steal_pointer(&application);

@@ -93,13 +93,15 @@ Job *flink_job(Flink *flink, const OrcaAttachedJob *core)
 
     /* The failures of a job from before we attached to it are history. */
     Job *job = flink->jobs->pdata[core->index] = g_new(Job, 1);
+    RunningJob *running = running_job(flink->attachment, core);
     *job = (Job){core,
+                 running,
                  core->graph,
                  core->graph->vertex_count,
                  g_new0(Vertex, core->graph->vertex_count),
-                 .id = g_strdup(flink->attachment->job_id),
+                 .id = running != NULL ? g_strdup(running->id) : NULL,
                  .unsettled = TRUE,
-                 .failures_ms = flink->attachment->job_id != NULL ? NAN : 0};
+                 .failures_ms = running != NULL ? NAN : 0};
     for (uint32_t i = 0; i < job->vertex_count; i++)
         job->vertices[i].subtasks = g_array_new(FALSE, TRUE, sizeof(Subtask));
     return job;
@@ -125,14 +127,52 @@ static void free_job(void *data)
     g_free(job);
 }
 
+/* Flink's errors are Java stack traces, in which the last cause says most. */
+static const char *cause_of(JsonNode *json)
+{
+    static const char *const leads[] = {"Caused by: ", "server side:\n"};
+    JsonNode *errors = json_member(json, "errors");
+    const char *cause = json_as_text(json_item(errors, json_length(errors) - 1));
+
+    for (size_t i = 0; cause != NULL && i < G_N_ELEMENTS(leads); i++) {
+        const char *found = g_strrstr(cause, leads[i]);
+
+        cause = found != NULL ? found + strlen(leads[i]) : cause;
+    }
+    return cause;
+}
+
+static const HttpApi api = {
+    "Flink",          "--url", "SPYHOP_FLINK", "Flink's web page", "http://localhost:8081",
+    .cause = cause_of};
+
+static gboolean check_options(const AttachOptions *options, GError **error)
+{
+    const HttpOptions *http = &options->http;
+
+    if (http->url == NULL && (options->jobs != NULL || http->token_file != NULL ||
+                              http->ca_file != NULL || http->cert_file != NULL))
+        return spyhop_bad_input(error, "--job and credentials need a cluster; name it with --url");
+    if (options->limits.min_parallelism == 0)
+        return spyhop_bad_input(error, "--min-parallelism: Flink cannot scale to zero; raise it");
+    if (options->kubeconfig != NULL || options->context != NULL || options->namespace != NULL ||
+        options->prometheus != NULL || options->queries != NULL)
+        return spyhop_bad_input(error, "--kubeconfig, --context, --namespace, --prometheus and "
+                                       "--query are for --on kubernetes; leave them out");
+    return TRUE;
+}
+
 static gboolean open_flink(Attachment *attachment, GError **error)
 {
+    if (!check_options(&attachment->options, error) ||
+        (attachment->http = http_new(&api, &attachment->options.http, error)) == NULL)
+        return FALSE;
+
     Flink *flink = attachment->target_state = g_new(Flink, 1);
 
     *flink =
         (Flink){attachment, attachment->http,
                 .artifacts.jars = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                .vertex_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                 .jobs = g_ptr_array_new_with_free_func(free_job)};
     return attachment->options.http.url == NULL || flink_read_settings(flink, error);
 }
@@ -144,17 +184,16 @@ static void free_flink(void *data)
     g_hash_table_unref(flink->artifacts.jars);
     g_free(flink->artifacts.home);
     g_free(flink->artifacts.jar_path);
-    g_hash_table_unref(flink->vertex_ids);
     g_ptr_array_unref(flink->jobs);
     g_free(flink);
 }
 
-static const char *find_rival(Attachment *attachment)
+static char *find_rival(Attachment *attachment, G_GNUC_UNUSED RunningJob *job)
 {
     if (!((const Flink *)attachment->target_state)->manager.has_autoscaler)
         return NULL;
-    return "Flink's own autoscaler is on, and would undo the policy's work; set "
-           "job.autoscaler.scaling.enabled to false";
+    return g_strdup("Flink's own autoscaler is on, and would undo the policy's work; set "
+                    "job.autoscaler.scaling.enabled to false");
 }
 
 static gboolean start(Attachment *attachment, GError **error)
@@ -162,9 +201,13 @@ static gboolean start(Attachment *attachment, GError **error)
     Flink *flink = attachment->target_state;
     const GPtrArray *applications = attachment->scenario->setup->applications;
 
+    for (guint i = 0; attachment->options.limits.apply && i < attachment->running->len; i++)
+        g_printerr("Warning: the policy will rescale job %s. Flink's own autoscaler must be off, "
+                   "or the two will undo each other's work.\n",
+                   ((const RunningJob *)attachment->running->pdata[i])->id);
     if (attachment->options.http.url == NULL && !flink_cluster_start(flink, error))
         return FALSE;
-    for (guint i = 0; attachment->job_id == NULL && i < applications->len; i++) {
+    for (guint i = 0; attachment->running->len == 0 && i < applications->len; i++) {
         const char *jar = orca_node_get(applications->pdata[i], "jar");
 
         if (!flink_upload(flink, jar != NULL ? jar : flink->artifacts.jar_path, error))
@@ -183,34 +226,20 @@ static void stop(Attachment *attachment)
     }
     if (flink->cluster != NULL)
         g_clear_pointer(&flink->cluster, flink_cluster_stop);
-    else if (attachment->job_id == NULL)
+    else if (attachment->running->len == 0)
         flink_clean_up(flink);
-}
-
-/* Flink's errors are Java stack traces, in which the last cause says most. */
-static const char *cause_of(JsonNode *json)
-{
-    static const char *const leads[] = {"Caused by: ", "server side:\n"};
-    JsonNode *errors = json_member(json, "errors");
-    const char *cause = json_as_text(json_item(errors, json_length(errors) - 1));
-
-    for (size_t i = 0; cause != NULL && i < G_N_ELEMENTS(leads); i++) {
-        const char *found = g_strrstr(cause, leads[i]);
-
-        cause = found != NULL ? found + strlen(leads[i]) : cause;
-    }
-    return cause;
 }
 
 const TargetDriver flink_target = {
     .name = "flink",
-    .api = {"Flink", "SPYHOP_FLINK", "Flink's web page", "http://localhost:8081", cause_of},
+    .title = "Flink",
     .metrics = &flink_metrics,
     .open = open_flink,
     .find_rival = find_rival,
     .describe = flink_describe,
     .check = check,
     .free = free_flink,
+    .free_job = (GDestroyNotify)g_hash_table_unref,
     .start = start,
     .stop = stop,
     .observe = flink_observe,

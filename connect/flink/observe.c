@@ -112,8 +112,8 @@ static gboolean bind_vertices(Flink *flink, Job *job, const HttpReply *details)
         const OrcaVertex *spec = &job->graph->vertices[i];
         g_autofree char *label =
             g_strconcat(spec->feed != NULL ? "Source: " : "", spec->name, NULL);
-        const char *id = g_hash_table_lookup(
-            flink->attachment->job_id != NULL ? flink->vertex_ids : ids, spec->name);
+        const char *id =
+            g_hash_table_lookup(job->running != NULL ? job->running->state : ids, spec->name);
         JsonNode *found = job->arrivals != NULL ? flink_find(listed, "name", label)
                                                 : flink_find(listed, "id", id);
 
@@ -162,7 +162,7 @@ static OrcaObservedReplica take_subtask(Vertex *vertex, uint32_t replica, JsonNo
     }
     return (OrcaObservedReplica){NULL, running, deployed_ms,
                                  now_ns - (int64_t)running_ms * NS_PER_MS,
-                                 json_text(entry, "taskmanager-id")};
+                                 .host = json_text(entry, "taskmanager-id")};
 }
 
 /* The caller frees the replicas. */

@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     const OrcaAttachedJob *core;
+    RunningJob *running; /* or NULL. Its `state` has the ids of its vertices, by operator name. */
     const OrcaGraph *graph;
     uint32_t vertex_count;
     Vertex *vertices; /* they have their ids once the job has been RUNNING */
@@ -62,9 +63,8 @@ typedef struct {
     HttpClient *http;
     JobManager manager;
     Artifacts artifacts;
-    Cluster *cluster;       /* NULL unless it is private */
-    GHashTable *vertex_ids; /* of the job that is attached to, by operator name */
-    GPtrArray *jobs;        /* by the core's index; NULL where none has been needed */
+    Cluster *cluster; /* NULL unless it is private */
+    GPtrArray *jobs;  /* by the core's index; NULL where none has been needed */
 } Flink;
 
 static inline Subtask *subtask_at(const Vertex *vertex, uint32_t replica)
@@ -88,7 +88,7 @@ Job *flink_job(Flink *flink, const OrcaAttachedJob *core);
 
 /* describe.c */
 gboolean flink_read_settings(Flink *flink, GError **error);
-OrcaNode *flink_describe(Attachment *attachment, GError **error);
+OrcaNode *flink_describe(Attachment *attachment, RunningJob *job, GError **error);
 
 /* observe.c */
 void flink_observe_hosts(Flink *flink);

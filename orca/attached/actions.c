@@ -22,31 +22,38 @@ static void begin_job(OrcaAttached *attached, Action *action, const char *id)
     attached_answer(attached, action, ORCA_OUTCOME_DONE, "%s's job %s", attached->config.title, id);
 }
 
-/* An application that comes from a policy's process is a copy. */
-static gboolean is_the_running_job(const OrcaAttached *attached, const OrcaNode *application)
+/* The running job that has this application and has not been taken up; or ORCA_NO_INDEX. An
+ * application that comes from a policy's process is a copy, so names are compared. */
+static uint32_t find_running_job(const OrcaAttached *attached, const OrcaNode *application)
 {
-    const OrcaNode *running = attached->config.setup->applications->pdata[0];
+    const GPtrArray *known = attached->config.setup->applications;
+    uint32_t found = ORCA_NO_INDEX;
 
-    return attached->jobs->len == 0 &&
-           g_strcmp0(orca_node_get(application, "name"), orca_node_get(running, "name")) == 0;
+    for (uint32_t i = 0; attached->config.jobs != NULL && attached->config.jobs[i] != NULL; i++) {
+        if (!g_strcmp0(orca_node_get(application, "name"), orca_node_get(known->pdata[i], "name")))
+            found = i;
+    }
+    FOR_EACH (const Job, job, attached->jobs)
+        found = job->running == found ? ORCA_NO_INDEX : found;
+    return found;
 }
 
 static void admit_submission(OrcaAttached *attached, Action *action, const OrcaRequest *request)
 {
     const OrcaAttachedConfig *config = &attached->config;
+    uint32_t running = find_running_job(attached, request->submit.submission.application);
     g_autoptr(GError) error = NULL;
 
     if (request->submit.state != NULL)
         attached_answer(attached, action, ORCA_OUTCOME_UNSUPPORTED,
                         "%s cannot start a job from one of Spyhop's checkpoints", config->title);
-    else if (config->job != NULL &&
-             !is_the_running_job(attached, request->submit.submission.application))
+    else if (config->jobs != NULL && running == ORCA_NO_INDEX)
         attached_answer(attached, action, ORCA_OUTCOME_REFUSED,
-                        "a run with --job has that one job, and starts no other");
+                        "a run with --job has those jobs, and starts no other");
     else if (!(action->job = attached_job_new(attached, action->orchestrator, request, &error)))
         attached_answer(attached, action, ORCA_OUTCOME_REFUSED, "%s", error->message);
-    else if (config->job != NULL)
-        begin_job(attached, action, config->job);
+    else if ((action->job->running = running) != ORCA_NO_INDEX)
+        begin_job(attached, action, config->jobs[running]);
 }
 
 static Job *find_job(const OrcaAttached *attached, uint32_t orchestrator, uint32_t number)
@@ -84,9 +91,10 @@ static void admit(OrcaAttached *attached, Action *action, const OrcaRequest *req
         action->unit = request->rescale.unit;
         action->to = request->rescale.parallelism;
         attached_rescale_admit(attached, action);
-    } else if (kind == ORCA_REQUEST_CHECKPOINT && config->job != NULL && !config->limits.apply) {
-        attached_answer(attached, action, ORCA_OUTCOME_REFUSED, ORCA_ONLY_WATCHING);
-    } else if (kind == ORCA_REQUEST_CANCEL && config->job != NULL) {
+    } else if (kind == ORCA_REQUEST_CHECKPOINT && orca_attached_obstacle(attached, action->job)) {
+        attached_answer(attached, action, ORCA_OUTCOME_REFUSED, "%s",
+                        orca_attached_obstacle(attached, action->job));
+    } else if (kind == ORCA_REQUEST_CANCEL && was_running(action->job)) {
         attached_answer(attached, action, ORCA_OUTCOME_REFUSED,
                         "Spyhop never cancels a job that it did not start");
     } else if (kind == ORCA_REQUEST_RESTART_PE) {
@@ -119,11 +127,12 @@ void attached_take_request(OrcaAttached *attached, uint32_t orchestrator,
 int64_t attached_action_due_ns(const OrcaAttached *attached, const Action *action)
 {
     const Job *job = action->job;
-    gboolean is_ready = action->kind == ORCA_REQUEST_SUBMIT ||
-                        (action->kind == ORCA_REQUEST_CANCEL && is_live(job)) ||
-                        (action->kind == ORCA_REQUEST_RESCALE && job->observed) ||
-                        (action->kind == ORCA_REQUEST_CHECKPOINT &&
-                         (job->down_ns < 0 || action->operation != NULL));
+    gboolean is_ready =
+        action->kind == ORCA_REQUEST_SUBMIT ||
+        (action->kind == ORCA_REQUEST_CANCEL && is_live(job)) ||
+        (action->kind == ORCA_REQUEST_RESCALE && orca_attached_is_fresh(attached, job)) ||
+        (action->kind == ORCA_REQUEST_CHECKPOINT &&
+         (job->down_ns < 0 || action->operation != NULL));
 
     if (action->state == ACTION_WITHDRAWING)
         return 0;
@@ -146,8 +155,9 @@ static void fail_submission(OrcaAttached *attached, Action *action, OrcaOutcome 
 void attached_action_ended(OrcaAttached *attached, Action *action, OrcaCallResult result,
                            const char *text)
 {
-    OrcaOutcome failure =
-        result == ORCA_RESULT_UNSUPPORTED ? ORCA_OUTCOME_UNSUPPORTED : ORCA_OUTCOME_FAILED;
+    OrcaOutcome failure = result == ORCA_RESULT_UNSUPPORTED ? ORCA_OUTCOME_UNSUPPORTED
+                          : result == ORCA_RESULT_REFUSED   ? ORCA_OUTCOME_REFUSED
+                                                            : ORCA_OUTCOME_FAILED;
 
     ORCA_CHECK(result != ORCA_RESULT_PENDING || action->kind == ORCA_REQUEST_CHECKPOINT);
     if (action->kind == ORCA_REQUEST_SUBMIT && result == ORCA_RESULT_DONE) {
@@ -185,6 +195,10 @@ static void reconcile(OrcaAttached *attached, Action *action)
     else if (action->kind == ORCA_REQUEST_RESTART_PE && is_live(action->job) &&
              (peer_of(action) == NULL || peer_of(action)->phase == ORCA_PHASE_RUNNING))
         attached_answer(attached, action, ORCA_OUTCOME_DONE, "%s's restart strategy restarted it",
+                        attached->config.title);
+    else if (action->kind == ORCA_REQUEST_RESTART_PE &&
+             attached->now_ns - action->asked_ns > attached->config.wait_ns)
+        attached_answer(attached, action, ORCA_OUTCOME_FAILED, "%s has not restarted it",
                         attached->config.title);
 }
 

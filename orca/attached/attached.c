@@ -58,10 +58,8 @@ OrcaAttached *orca_attached_new(const OrcaAttachedConfig *config)
         .hosts = g_array_new(FALSE, FALSE, sizeof(Host)),
         .jobs = g_ptr_array_new_with_free_func((GDestroyNotify)attached_job_free),
         .actions = g_ptr_array_new_with_free_func(free_action),
-        .spent_ns = g_array_new(FALSE, FALSE, sizeof(int64_t)),
         .calls = {.observed_ns = -NEVER_NS, .read_ns = NEVER_NS},
         .figures = {.backlog_peak = NAN,
-                    .first_backlog = NAN,
                     .offered = NAN,
                     .delivered = NAN,
                     .latencies = g_array_new(FALSE, FALSE, sizeof(OrcaLatencyBucket))},
@@ -69,7 +67,6 @@ OrcaAttached *orca_attached_new(const OrcaAttachedConfig *config)
         .step_memory = g_ptr_array_new_with_free_func(g_free),
     };
     g_array_set_clear_func(attached->hosts, clear_host);
-    g_array_append_vals(attached->spent_ns, config->spent_ns, config->spent_count);
     return attached;
 }
 
@@ -78,7 +75,6 @@ void orca_attached_free(OrcaAttached *attached)
     g_array_unref(attached->hosts);
     g_ptr_array_unref(attached->jobs);
     g_ptr_array_unref(attached->actions);
-    g_array_unref(attached->spent_ns);
     g_free((uint32_t *)attached->calls.call.parallelism);
     g_array_unref(attached->figures.latencies);
     g_array_unref(attached->commands);
@@ -112,13 +108,19 @@ OrcaAttachedCommands orca_attached_step(OrcaAttached *attached, const OrcaAttach
             attached_take_request(attached, input->orchestrator, &input->requests[i]);
         break;
     case ORCA_ATTACHED_CALL_ENDED:
-        attached_call_ended(attached, input->ended.result, input->ended.text);
+        attached_call_ended(attached, input);
         break;
     case ORCA_ATTACHED_HOSTS:
         attached_take_hosts(attached, input);
         break;
     case ORCA_ATTACHED_OBSERVED:
         attached_job_observe(attached, job_of(attached, input), input);
+        break;
+    case ORCA_ATTACHED_REQUESTED:
+        attached_take_requested(attached, job_of(attached, input), input->requested);
+        break;
+    case ORCA_ATTACHED_CLAIM:
+        attached_take_claim(attached, job_of(attached, input), input);
         break;
     case ORCA_ATTACHED_FAILURES:
         attached_take_failures(attached, job_of(attached, input), input);
@@ -154,5 +156,5 @@ gboolean orca_attached_drained(const OrcaAttached *attached)
 {
     return attached->any_job_began && attached->actions->len == 0 &&
            orca_attached_next_job(attached, NULL) == NULL &&
-           (attached->config.setup->duration_ns == NEVER_NS || attached->config.job != NULL);
+           (attached->config.setup->duration_ns == NEVER_NS || attached->config.jobs != NULL);
 }

@@ -12,14 +12,16 @@
 
 #define ORCA_ONLY_WATCHING "the job is only watched; --apply lets the policy act"
 
+#define ORCA_BUDGET_PERIOD_NS (3600 * NS_PER_S)
+
 typedef struct OrcaAttached OrcaAttached;
 
 /* What a policy may do to a job that was running already. */
 typedef struct {
     gboolean apply; /* otherwise it only watches */
     uint32_t min_parallelism;
-    uint32_t max_parallelism; /* 0 for the target's own */
-    uint32_t rescales_per_hour;
+    uint32_t max_parallelism;   /* 0 for the target's own */
+    uint32_t rescales_per_hour; /* of each job */
 } OrcaLimits;
 
 /* All that it points to is borrowed. */
@@ -29,16 +31,13 @@ typedef struct {
     const char *name;  /* "flink": it begins the names of warnings and measurements */
     const char *title; /* "Flink", in sentences */
 
-    /* The id of the running job, which the first submission takes up. NULL if policies start their
-     * own jobs, which have no limits. */
-    const char *job;
+    /* The ids of the running jobs, one for each of the setup's applications, then NULL. A
+     * submission takes one up. NULL if policies start their own jobs, which have no limits. */
+    const char *const *jobs;
     OrcaLimits limits;
-    int64_t patience_ns; /* for a target that does not answer, and for a rescale */
-    uint32_t slots;      /* that the target has; 0 if that is not known */
-
-    /* When an earlier run spent of the budget, oldest first and before time 0. */
-    uint32_t spent_count;
-    const int64_t *spent_ns;
+    int64_t wait_ns;        /* for a rescale to take effect, and after someone else's */
+    int64_t max_silence_ns; /* of the target, before the run fails; may be NEVER_NS */
+    uint32_t slots;         /* that the target has; 0 if that is not known */
 } OrcaAttachedConfig;
 
 typedef enum {
@@ -55,8 +54,7 @@ typedef enum {
 typedef struct {
     OrcaCallKind kind;
     const OrcaAttachedJob *job;  /* NULL for the first three kinds */
-    const uint32_t *parallelism; /* SCALE: by vertex; 0 leaves one as it is */
-    gboolean spends_budget;      /* SCALE: for a world that stores the budget */
+    const uint32_t *parallelism; /* SCALE: by vertex; ORCA_NO_INDEX leaves one as it is */
     const char *operation;       /* CHECKPOINT: NULL begins one; else from a PENDING result */
 } OrcaCall;
 
@@ -64,6 +62,7 @@ typedef enum {
     ORCA_RESULT_DONE,
     ORCA_RESULT_PENDING, /* of a checkpoint: the text names the operation, to ask about again */
     ORCA_RESULT_FAILED,
+    ORCA_RESULT_REFUSED, /* it was not tried, since this steerer may not act */
     ORCA_RESULT_UNSUPPORTED,
     ORCA_RESULT_UNANSWERED, /* it may have had its effect, and is tried again after a back-off */
 } OrcaCallResult;
@@ -82,12 +81,13 @@ typedef struct {
     double deployment;  /* positive, and greater for each restart: a start time will do */
     int64_t running_ns; /* since when it runs */
     const char *host;
+    gboolean pending; /* it has no place to run */
 } OrcaObservedReplica;
 
 typedef struct {
     gboolean stopping; /* none of its replicas counts as running, unless they are listed */
-    uint32_t count;    /* 0 if they were not looked at */
-    const OrcaObservedReplica *replicas;
+    uint32_t count;
+    const OrcaObservedReplica *replicas; /* NULL if they were not looked at */
 } OrcaObservedVertex;
 
 typedef struct {
@@ -97,7 +97,8 @@ typedef struct {
     const char *reason;
 } OrcaObservedFailure;
 
-/* A replica's metrics as the target has them: its counters begin again when it restarts. */
+/* A replica's metrics as the target has them: its counters begin again when it restarts. Some
+ * targets have their rates instead. */
 typedef struct {
     uint32_t vertex;
     uint32_t replica;
@@ -105,7 +106,17 @@ typedef struct {
     int64_t sampled_ns;                /* negative if it is not new, or cannot be dated */
     int64_t age_ns;                    /* how long it had run by then; 0 if that is not known */
     double values[ORCA_BUILTIN_COUNT]; /* NaN where it has no such metric */
+    gboolean has_rates;                /* in place of counters, per second */
+    uint32_t gauge_count;
+    const OrcaReading *gauges; /* of its own */
 } OrcaRawSample;
+
+/* The offsets of a source's partitions. */
+typedef struct {
+    uint32_t vertex;
+    uint32_t partitions; /* 0 if they are not known */
+    const OrcaOffsets *offsets;
+} OrcaRawLog;
 
 typedef struct {
     double latency_s;
@@ -119,6 +130,8 @@ typedef enum {
     ORCA_ATTACHED_CALL_ENDED, /* ended */
     ORCA_ATTACHED_HOSTS,      /* hosts */
     ORCA_ATTACHED_OBSERVED,   /* job, observed */
+    ORCA_ATTACHED_REQUESTED,  /* job, requested: by vertex, what the target is set to run */
+    ORCA_ATTACHED_CLAIM,      /* job, claim: whether this steerer is the one that may act */
     ORCA_ATTACHED_FAILURES,   /* job, failures: those of one event */
     ORCA_ATTACHED_SAMPLES,    /* job, samples */
     ORCA_ATTACHED_TOTALS,     /* job, totals: before it ends, if it counts its own tuples */
@@ -138,7 +151,13 @@ typedef struct {
         struct {
             OrcaCallResult result;
             const char *text;
+            int64_t retry_after_ns; /* as the target asks; or 0 */
         } ended;
+        const uint32_t *requested;
+        struct {
+            const char *obstacle; /* NULL if it may */
+            const int64_t *items; /* when others spent of the budget, oldest first; or NULL */
+        } claim;
         struct {
             const OrcaObservedHost *items;
             const char *loss; /* of any that is no longer listed; NULL if it was released */
@@ -156,6 +175,7 @@ typedef struct {
         struct {
             const OrcaRawSample *items;
             double backlog_peak; /* one between samples, if the job itself saw it; or 0 */
+            OrcaRawLog log;
         } samples;
         struct {
             double offered;
@@ -197,6 +217,16 @@ int64_t orca_attached_wake_ns(const OrcaAttached *attached);
 /* The live job after `job`, or the first for NULL. NULL after the last. */
 const OrcaAttachedJob *orca_attached_next_job(const OrcaAttached *attached,
                                               const OrcaAttachedJob *job);
+
+/* Why the job may not be acted on now; NULL if it may. Valid until the next step. */
+const char *orca_attached_obstacle(const OrcaAttached *attached, const OrcaAttachedJob *job);
+
+/* When what the policy goes by was last read: the job's metrics, or only its replicas if no policy
+ * has ever polled. Negative if it never was. */
+int64_t orca_attached_known_ns(const OrcaAttached *attached, const OrcaAttachedJob *job);
+
+/* Whether that is recent enough to act on. */
+gboolean orca_attached_is_fresh(const OrcaAttached *attached, const OrcaAttachedJob *job);
 
 /* Whether the run may end early: all jobs have ended, and nothing is left to watch or wait for. */
 gboolean orca_attached_drained(const OrcaAttached *attached);

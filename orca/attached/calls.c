@@ -10,6 +10,7 @@
 #define MAX_LEAD_NS (2 * NS_PER_S)
 #define FIRST_BACK_OFF_NS (NS_PER_S / 4)
 #define MAX_BACK_OFF_NS (30 * NS_PER_S)
+#define MAX_RETRY_AFTER_NS (300 * NS_PER_S)
 #define SLOW_READINGS 3
 
 int64_t orca_back_off_ns(guint failures)
@@ -91,7 +92,7 @@ void attached_call_if_due(OrcaAttached *attached)
         attached_command(attached, (OrcaAttachedCommand){ORCA_ATTACHED_CALL, .call = &calls->call});
 }
 
-static void back_off(OrcaAttached *attached, const char *problem)
+static void back_off(OrcaAttached *attached, const char *problem, int64_t retry_after_ns)
 {
     Calls *calls = &attached->calls;
     int64_t now_ns = attached->now_ns;
@@ -102,8 +103,9 @@ static void back_off(OrcaAttached *attached, const char *problem)
                       "At %.0f s, %s. Spyhop tries again; meanwhile the policy has no metrics.",
                       ns_to_seconds(now_ns), problem);
     }
-    calls->retry_ns = now_ns + orca_back_off_ns(calls->failures);
-    if (now_ns - calls->silent_ns <= attached->config.patience_ns)
+    calls->retry_ns =
+        now_ns + MAX(orca_back_off_ns(calls->failures), MIN(retry_after_ns, MAX_RETRY_AFTER_NS));
+    if (now_ns - calls->silent_ns <= attached->config.max_silence_ns)
         return;
 
     char *text =
@@ -156,8 +158,10 @@ static void schedule(OrcaAttached *attached, gboolean answered)
         calls->prefetch_ns = 0;
 }
 
-void attached_call_ended(OrcaAttached *attached, OrcaCallResult result, const char *text)
+void attached_call_ended(OrcaAttached *attached, const OrcaAttachedInput *input)
 {
+    OrcaCallResult result = input->ended.result;
+    const char *text = input->ended.text;
     Calls *calls = &attached->calls;
     Action *withdrawn = g_steal_pointer(&calls->withdrawn);
 
@@ -170,7 +174,7 @@ void attached_call_ended(OrcaAttached *attached, OrcaCallResult result, const ch
                       "A rescale that timed out could not be withdrawn (%s), and may yet happen.",
                       text);
     else if (result == ORCA_RESULT_UNANSWERED)
-        back_off(attached, text);
+        back_off(attached, text, input->ended.retry_after_ns);
 
     FOR_EACH (Action, action, attached->actions) {
         if (action->state == ACTION_CALLING)

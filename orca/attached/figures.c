@@ -31,11 +31,39 @@ static double sum_of(const Vertex *vertex, OrcaBuiltin builtin)
 
     for (uint32_t replica = 0; replica < count; replica++) {
         const double *values = sample_at(vertex, replica)->values;
+        const OrcaRateIntegral *integral =
+            &g_array_index(vertex->integrals, OrcaRateIntegral, replica);
 
-        if (builtin < ORCA_COUNTER_COUNT || values[ORCA_PARALLELISM] == vertex->parallelism)
+        if (builtin < ORCA_COUNTER_COUNT && integral->until_ns[builtin] > 0)
+            add(&sum, integral->totals[builtin]);
+        else if (builtin < ORCA_COUNTER_COUNT || values[ORCA_PARALLELISM] == vertex->parallelism)
             add(&sum, values[builtin]);
     }
     return sum;
+}
+
+double attached_backlog(const Job *job)
+{
+    double total = NAN;
+
+    FOR_EACH_IN (const Vertex, vertex, job->vertices, job->graph->vertex_count) {
+        FOR_EACH_VALUE (const OrcaOffsets, partition, vertex->offsets)
+            add(&total, orca_offsets_lag(partition));
+        if (vertex->offsets->len == 0)
+            add(&total, sum_of(vertex, ORCA_BACKLOG));
+    }
+    return total;
+}
+
+static gboolean all_have_reported(const Job *job)
+{
+    FOR_EACH_IN (const Vertex, vertex, job->vertices, job->graph->vertex_count) {
+        for (uint32_t i = 0; vertex->offsets->len == 0 && i < vertex->parallelism; i++) {
+            if (sample_at(vertex, i)->sampled_ns < 0)
+                return FALSE;
+        }
+    }
+    return TRUE;
 }
 
 void attached_note_backlog(OrcaAttached *attached)
@@ -43,12 +71,13 @@ void attached_note_backlog(OrcaAttached *attached)
     Figures *figures = &attached->figures;
     double total = NAN;
 
-    for (const Job *job = NULL; (job = orca_attached_next_job(attached, job)) != NULL;) {
-        for (uint32_t i = 0; i < job->graph->vertex_count; i++)
-            add(&total, sum_of(&job->vertices[i], ORCA_BACKLOG));
+    FOR_EACH (Job, job, attached->jobs) {
+        if (!is_live(job))
+            continue;
+        add(&total, attached_backlog(job));
+        if (was_running(job) && isnan(job->first_backlog) && all_have_reported(job))
+            job->first_backlog = attached_backlog(job);
     }
-    if (attached->config.job != NULL && isnan(figures->first_backlog))
-        figures->first_backlog = total;
     if (is_warm(attached))
         figures->backlog_peak = fmax(figures->backlog_peak, total);
 }
@@ -87,12 +116,10 @@ void attached_count_tuples(OrcaAttached *attached, Job *job)
     figures->has_gaps |= job->has_gaps;
     add_sampled_deliveries(figures, job);
     for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
-        if (job->graph->vertices[i].feed != NULL) {
+        if (job->graph->vertices[i].feed != NULL)
             add(&figures->offered, sum_of(&job->vertices[i], ORCA_TUPLES_IN));
-            add(&figures->offered, sum_of(&job->vertices[i], ORCA_BACKLOG));
-        }
     }
-    add(&figures->offered, -figures->first_backlog);
+    add(&figures->offered, attached_backlog(job) - (was_running(job) ? job->first_backlog : 0));
 }
 
 static int compare_buckets(const void *left, const void *right)
@@ -122,9 +149,11 @@ void attached_record_figures(OrcaAttached *attached)
 
     for (const Job *job = NULL; (job = orca_attached_next_job(attached, job)) != NULL;)
         attached_count_tuples(attached, attached->jobs->pdata[job->index]);
-    if (attached->config.job != NULL && attached->jobs->len == 0)
-        attached_warn(attached, "job",
-                      "The policy never submitted the job's application, so nothing was watched.");
+    if (attached->config.jobs != NULL &&
+        attached->jobs->len < g_strv_length((char **)attached->config.jobs))
+        attached_warn(
+            attached, "job",
+            "The policy never submitted a job's application, so that job was not watched.");
     if (figures->lacks_totals)
         g_array_set_size(figures->latencies, 0);
     g_array_sort(figures->latencies, compare_buckets);

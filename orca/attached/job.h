@@ -25,11 +25,24 @@ typedef struct {
     double baseline[ORCA_COUNTER_COUNT];
 } OrcaAttachedReplica;
 
+/* A replica's counters, made from rates. */
+typedef struct {
+    double totals[ORCA_COUNTER_COUNT];
+    int64_t until_ns[ORCA_COUNTER_COUNT];
+} OrcaRateIntegral;
+
 typedef struct {
     uint32_t parallelism;
-    gboolean changed; /* since the policy was told its layout */
-    GArray *replicas; /* of OrcaAttachedReplica; it keeps those that a rescale removed */
-    GArray *samples;  /* of OrcaSample, by replica */
+    gboolean changed;  /* since the policy was told its layout */
+    GArray *replicas;  /* of OrcaAttachedReplica; it keeps those that a rescale removed */
+    GArray *samples;   /* of OrcaSample, by replica */
+    GArray *integrals; /* of OrcaRateIntegral, by replica */
+    GArray *offsets;   /* of OrcaOffsets, by partition; empty unless the last reading had them */
+
+    /* Each is ORCA_NO_INDEX until there is one. */
+    uint32_t advised;   /* the parallelism that the policy last asked for */
+    uint32_t sent;      /* that the target was last asked for */
+    uint32_t requested; /* that it was last seen to be set to */
 } OrcaAttachedVertex;
 
 typedef enum {
@@ -42,7 +55,8 @@ typedef enum {
 typedef struct {
     uint32_t index; /* from 0, in the order submitted */
     uint32_t orchestrator;
-    uint32_t number; /* its orchestrator's for it */
+    uint32_t number;  /* its orchestrator's for it */
+    uint32_t running; /* its place among the jobs that were running already; or ORCA_NO_INDEX */
     char *name;
     OrcaNode *application;
     OrcaGraph *graph;
@@ -51,15 +65,24 @@ typedef struct {
     OrcaAttachedVertex *vertices;
     OrcaVertexSamples *polled;
 
-    gboolean observed;   /* its vertices have been seen, so they can be rescaled */
-    gboolean unsettled;  /* as last observed */
-    gboolean has_run;    /* all of its replicas at once */
-    gboolean restarted;  /* some replica has started since all of them last ran */
-    int64_t ran_ns;      /* when the last of them began to */
-    int64_t down_ns;     /* since when some replica does not run; negative if all do */
-    gboolean has_totals; /* its tuples are in the figures */
-    gboolean has_gaps;   /* a restart took counts with it */
+    int64_t observed_ns;  /* when its vertices were last seen; negative before that */
+    gboolean unsettled;   /* as last observed */
+    gboolean has_run;     /* all of its replicas at once */
+    gboolean restarted;   /* some replica has started since all of them last ran */
+    int64_t ran_ns;       /* when the last of them began to */
+    int64_t down_ns;      /* since when some replica does not run; negative if all do */
+    gboolean has_totals;  /* its tuples are in the figures */
+    gboolean has_gaps;    /* a restart took counts with it */
+    int64_t read_ns;      /* of the last reading that had something new; negative before it */
+    double first_backlog; /* if it was running already; NaN until it is known */
+
+    char *obstacle;         /* why its claim is not held; or NULL */
+    int64_t stands_back_ns; /* until then, since someone else has rescaled it */
+    GArray *spent_ns;       /* the times of its last hour's rescales, oldest first */
 } OrcaAttachedJob;
+
+/* Of its sources' logs, or else of their samples. NaN if neither is known. */
+double attached_backlog(const OrcaAttachedJob *job);
 
 static inline OrcaAttachedReplica *replica_at(const OrcaAttachedVertex *vertex, uint32_t replica)
 {

@@ -27,15 +27,23 @@ Job *attached_job_new(OrcaAttached *attached, uint32_t orchestrator, const OrcaR
     *job = (Job){.index = attached->jobs->len,
                  .orchestrator = orchestrator,
                  .number = request->job,
+                 .running = ORCA_NO_INDEX,
                  .name = g_strdup(request->name),
                  .application = orca_node_copy(request->submit.submission.application),
                  .graph = graph,
                  .submitted_ns = attached->now_ns,
                  .vertices = g_new0(Vertex, graph->vertex_count),
-                 .polled = g_new0(OrcaVertexSamples, graph->vertex_count)};
+                 .polled = g_new0(OrcaVertexSamples, graph->vertex_count),
+                 .observed_ns = -1,
+                 .read_ns = -1,
+                 .first_backlog = NAN,
+                 .spent_ns = g_array_new(FALSE, FALSE, sizeof(int64_t))};
     for (Vertex *vertex = job->vertices; vertex < job->vertices + graph->vertex_count; vertex++) {
         vertex->replicas = g_array_new(FALSE, TRUE, sizeof(Replica));
         vertex->samples = g_array_new(FALSE, TRUE, sizeof(OrcaSample));
+        vertex->integrals = g_array_new(FALSE, TRUE, sizeof(OrcaRateIntegral));
+        vertex->offsets = g_array_new(FALSE, FALSE, sizeof(OrcaOffsets));
+        vertex->advised = vertex->sent = vertex->requested = ORCA_NO_INDEX;
         g_array_set_clear_func(vertex->replicas, clear_replica);
         g_array_set_clear_func(vertex->samples, clear_sample);
     }
@@ -48,7 +56,11 @@ void attached_job_free(Job *job)
     for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
         g_array_unref(job->vertices[i].replicas);
         g_array_unref(job->vertices[i].samples);
+        g_array_unref(job->vertices[i].integrals);
+        g_array_unref(job->vertices[i].offsets);
     }
+    g_array_unref(job->spent_ns);
+    g_free(job->obstacle);
     orca_graph_unref(job->graph);
     orca_node_free(job->application);
     g_free(job->vertices);
@@ -80,14 +92,15 @@ static void set_peer(OrcaAttached *attached, Job *job, uint32_t index, uint32_t 
     if (peer.phase == present->phase && peer.host == present->host &&
         peer.incarnation == present->incarnation)
         return;
-    if (peer.phase != ORCA_PHASE_RUNNING && job->down_ns < 0)
+    if (peer.phase != ORCA_PHASE_RUNNING && job->down_ns < 0 && !rebalances(attached))
         job->down_ns = attached->now_ns;
     *present = peer;
     job->vertices[index].changed = TRUE;
     record_pe(attached, job, index, replica,
-              peer.phase == ORCA_PHASE_RUNNING  ? "running"
-              : peer.phase == ORCA_PHASE_FAILED ? "failed"
-                                                : "starting");
+              peer.phase == ORCA_PHASE_RUNNING   ? "running"
+              : peer.phase == ORCA_PHASE_FAILED  ? "failed"
+              : peer.phase == ORCA_PHASE_WAITING ? "waiting"
+                                                 : "starting");
 }
 
 static void resize(OrcaAttached *attached, Job *job, uint32_t index, uint32_t parallelism)
@@ -107,6 +120,7 @@ static void resize(OrcaAttached *attached, Job *job, uint32_t index, uint32_t pa
             none.values[i] = NAN;
         g_array_append_val(vertex->samples, none);
         g_array_set_size(vertex->replicas, replica + 1);
+        g_array_set_size(vertex->integrals, replica + 1);
     }
     for (uint32_t replica = parallelism; replica < before; replica++)
         record_pe(attached, job, index, replica, "gone");
@@ -245,13 +259,14 @@ static void observe_replica(OrcaAttached *attached, Job *job, uint32_t index, ui
     OrcaPeStatus peer = replica->peer;
 
     if (seen == NULL || !seen->running) {
-        peer.phase = peer.phase == ORCA_PHASE_RUNNING ? ORCA_PHASE_STARTING : peer.phase;
+        if (peer.phase != ORCA_PHASE_FAILED)
+            peer.phase = seen != NULL && seen->pending ? ORCA_PHASE_WAITING : ORCA_PHASE_STARTING;
     } else if (seen->deployment > replica->deployment) {
         /* What was counted before we attached is not ours. */
         *replica = (Replica){
             peer, .id = replica->id, .deployment = seen->deployment, .running_ns = seen->running_ns,
-            .has_baseline = seen->running_ns >= job->submitted_ns || attached->config.job == NULL};
-        job->has_gaps |= job->has_run && peer.incarnation > 0;
+            .has_baseline = seen->running_ns >= job->submitted_ns || !was_running(job)};
+        job->has_gaps |= job->has_run && peer.incarnation > 0 && !rebalances(attached);
         peer.incarnation++;
         peer.phase = ORCA_PHASE_RUNNING;
         job->restarted = TRUE;
@@ -270,7 +285,7 @@ static void observe_vertex(OrcaAttached *attached, Job *job, uint32_t index,
     Vertex *vertex = &job->vertices[index];
     g_autofree const OrcaObservedReplica **numbered = NULL;
 
-    if (seen->count > 0) {
+    if (seen->replicas != NULL) {
         resize(attached, job, index, seen->count);
         numbered = number_replicas(vertex, seen);
     }
@@ -319,20 +334,40 @@ static void note_running(OrcaAttached *attached, Job *job, int64_t deployed_ns)
     job->down_ns = -1;
 }
 
+/* Where the others take over, a job is down only while an operator has replicas but none runs. */
+static void note_any_running(const OrcaAttached *attached, Job *job)
+{
+    gboolean is_down = FALSE;
+
+    FOR_EACH_IN (const Vertex, vertex, job->vertices, job->graph->vertex_count) {
+        uint32_t idle = 0;
+
+        for (uint32_t number = 0; number < vertex->parallelism; number++)
+            idle += replica_at(vertex, number)->peer.phase != ORCA_PHASE_RUNNING;
+        is_down |= idle > 0 && idle == vertex->parallelism;
+    }
+    job->down_ns = !is_down                            ? -1
+                   : job->has_run && job->down_ns >= 0 ? job->down_ns
+                                                       : attached->now_ns;
+    job->has_run = TRUE;
+}
+
 void attached_job_observe(OrcaAttached *attached, Job *job, const OrcaAttachedInput *input)
 {
     const OrcaObservedVertex *seen = input->observed.vertices;
     gboolean all_listed = seen != NULL;
 
-    job->observed |= seen != NULL;
+    job->observed_ns = seen != NULL ? attached->now_ns : job->observed_ns;
     job->unsettled = input->observed.unsettled;
     if (input->observed.down && job->down_ns < 0)
         job->down_ns = attached->now_ns;
     for (uint32_t i = 0; seen != NULL && i < job->graph->vertex_count; i++) {
         observe_vertex(attached, job, i, &seen[i]);
-        all_listed &= seen[i].count > 0;
+        all_listed &= seen[i].replicas != NULL;
     }
-    if (all_listed)
+    if (all_listed && rebalances(attached))
+        note_any_running(attached, job);
+    else if (all_listed)
         note_running(attached, job, input->observed.deployed_ns);
     notify_layouts(attached, job);
 }

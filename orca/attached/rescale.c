@@ -1,8 +1,10 @@
-/* Holds rescales to bounds and a budget that no policy can pass, and withdraws one that is late. */
+/* Holds rescales to bounds and a budget that no policy can pass, keeps them back while another may
+ * be steering, and withdraws one that is late. */
 #include "orca/attached/state.h"
 
-#define HOUR_NS (3600 * NS_PER_S)
 #define MAX_WAIT_NS (60 * NS_PER_S) /* after which the metrics behind it are out of date */
+#define FRESH_PUSHES 3
+#define NOT_FRESH "the job has no fresh metrics"
 
 static gboolean is_rescale(const Action *action, const Job *job, ActionState state)
 {
@@ -27,17 +29,87 @@ static void supersede(OrcaAttached *attached, const Action *later, ActionState s
     }
 }
 
+const char *orca_attached_obstacle(const OrcaAttached *attached, const Job *job)
+{
+    if (was_running(job) && !attached->config.limits.apply)
+        return ORCA_ONLY_WATCHING;
+    if (job->obstacle == NULL && attached->now_ns < job->stands_back_ns)
+        return "someone else has rescaled the job lately";
+    return job->obstacle;
+}
+
+int64_t orca_attached_known_ns(const OrcaAttached *attached, const Job *job)
+{
+    return attached->was_polled ? job->read_ns : job->observed_ns;
+}
+
+gboolean orca_attached_is_fresh(const OrcaAttached *attached, const Job *job)
+{
+    int64_t known_ns = orca_attached_known_ns(attached, job);
+
+    if (!was_running(job))
+        return job->observed_ns >= 0;
+    return known_ns >= 0 &&
+           attached->now_ns - known_ns <= FRESH_PUSHES * attached->site->platform.push_ns;
+}
+
+void attached_take_claim(OrcaAttached *attached, Job *job, const OrcaAttachedInput *input)
+{
+    if (input->claim.obstacle != NULL && g_strcmp0(input->claim.obstacle, job->obstacle) != 0)
+        attached_warn(attached, "standby", "From %.0f s, '%s' is only watched: %s.",
+                      ns_to_seconds(attached->now_ns), job->name, input->claim.obstacle);
+    g_free(job->obstacle);
+    job->obstacle = g_strdup(input->claim.obstacle);
+    if (input->claim.items != NULL)
+        g_array_append_vals(g_array_set_size(job->spent_ns, 0), input->claim.items, input->count);
+
+    /* What the last holder did is no one else's doing. */
+    for (uint32_t i = 0; job->obstacle != NULL && i < job->graph->vertex_count; i++)
+        job->vertices[i].requested = ORCA_NO_INDEX;
+}
+
+void attached_take_requested(OrcaAttached *attached, Job *job, const uint32_t *requested)
+{
+    gboolean is_foreign = FALSE;
+
+    if (!was_running(job) || !attached->config.limits.apply || job->obstacle != NULL)
+        return;
+    for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
+        Vertex *vertex = &job->vertices[i];
+
+        is_foreign |= vertex->requested != ORCA_NO_INDEX && requested[i] != vertex->requested &&
+                      requested[i] != vertex->sent;
+        vertex->requested = requested[i];
+        if (vertex->sent == requested[i])
+            vertex->sent = ORCA_NO_INDEX;
+    }
+    if (!is_foreign)
+        return;
+    if (attached->now_ns >= job->stands_back_ns)
+        attached_warn(attached, "standby",
+                      "At %.0f s someone else rescaled '%s', so it is only watched until that has "
+                      "not happened for %.0f s.",
+                      ns_to_seconds(attached->now_ns), job->name,
+                      ns_to_seconds(attached->config.wait_ns));
+    job->stands_back_ns = attached->now_ns + attached->config.wait_ns;
+}
+
 void attached_rescale_admit(OrcaAttached *attached, Action *action)
 {
     const OrcaAttachedConfig *config = &attached->config;
+    const char *obstacle = orca_attached_obstacle(attached, action->job);
 
-    ORCA_CHECK(action->to > 0);
+    ORCA_CHECK(action->to > 0 || rebalances(attached));
     action->from = parallelism_of(action->job, action->unit);
-    if (config->job != NULL && !keeps_bounds(&config->limits, action->from, action->to))
+    vertex_of_unit(action->job, action->unit)->advised = action->to;
+    if (was_running(action->job) && !keeps_bounds(&config->limits, action->from, action->to))
         attached_answer(attached, action, ORCA_OUTCOME_REFUSED,
                         "%u is outside --min-parallelism and --max-parallelism", action->to);
-    else if (config->job != NULL && !config->limits.apply)
-        attached_answer(attached, action, ORCA_OUTCOME_REFUSED, ORCA_ONLY_WATCHING);
+    else if (obstacle != NULL)
+        attached_answer(attached, action, ORCA_OUTCOME_REFUSED, "%s", obstacle);
+    else if (orca_attached_known_ns(attached, action->job) >= 0 &&
+             !orca_attached_is_fresh(attached, action->job))
+        attached_answer(attached, action, ORCA_OUTCOME_REFUSED, NOT_FRESH);
     else if (config->slots > 0 && action->to > config->slots)
         attached_answer(attached, action, ORCA_OUTCOME_REFUSED, "the hosts have only %u slots",
                         config->slots);
@@ -45,11 +117,12 @@ void attached_rescale_admit(OrcaAttached *attached, Action *action)
         supersede(attached, action, ACTION_WAITING);
 }
 
-static gboolean spend_budget(OrcaAttached *attached)
+static gboolean spend_budget(OrcaAttached *attached, const Job *job)
 {
-    GArray *spent = attached->spent_ns;
+    GArray *spent = job->spent_ns;
 
-    while (spent->len > 0 && g_array_index(spent, int64_t, 0) <= attached->now_ns - HOUR_NS)
+    while (spent->len > 0 &&
+           g_array_index(spent, int64_t, 0) <= attached->now_ns - ORCA_BUDGET_PERIOD_NS)
         g_array_remove_index(spent, 0);
     if (spent->len >= attached->config.limits.rescales_per_hour)
         return FALSE;
@@ -62,18 +135,20 @@ static void include(uint32_t *parallelism, const Action *action)
     const OrcaUnit *unit = &action->job->graph->units[action->unit];
 
     for (uint32_t i = 0; i < unit->vertex_count; i++)
-        parallelism[unit->vertices[i]] = action->to;
+        action->job->vertices[unit->vertices[i]].sent = parallelism[unit->vertices[i]] = action->to;
 }
 
 /* All that are waiting go in one call, so the job restarts once, and that counts as one. It is
  * counted before its first attempt, since a call that timed out may have taken effect. */
 gboolean attached_rescale_prepare(OrcaAttached *attached, Action *action, OrcaCall *call)
 {
-    const GPtrArray *actions = attached->actions;
-    uint32_t *parallelism = g_new0(uint32_t, action->job->graph->vertex_count);
-    gboolean is_limited = attached->config.job != NULL;
+    Job *job = action->job;
+    uint32_t *parallelism = g_new(uint32_t, job->graph->vertex_count);
+    const char *refusal = orca_attached_obstacle(attached, job);
+    gboolean is_unpaid = FALSE;
 
-    ORCA_CHECK(!is_limited || attached->config.limits.apply);
+    for (uint32_t i = 0; i < job->graph->vertex_count; i++)
+        parallelism[i] = ORCA_NO_INDEX;
     call->parallelism = parallelism;
     if (action->state == ACTION_WITHDRAWING) {
         attached->calls.withdrawn = action;
@@ -81,24 +156,20 @@ gboolean attached_rescale_prepare(OrcaAttached *attached, Action *action, OrcaCa
         return TRUE;
     }
 
-    for (guint i = 0; is_limited && i < actions->len; i++) {
-        const Action *other = actions->pdata[i];
-
-        call->spends_budget |= is_rescale(other, action->job, ACTION_WAITING) && !other->paid;
+    FOR_EACH (const Action, other, attached->actions)
+        is_unpaid |= is_rescale(other, job, ACTION_WAITING) && !other->paid;
+    if (refusal == NULL && was_running(job) && is_unpaid && !spend_budget(attached, job))
+        refusal = "--rescales-per-hour has been reached";
+    FOR_EACH (Action, other, attached->actions) {
+        if (is_rescale(other, job, ACTION_WAITING) && refusal != NULL) {
+            attached_answer(attached, other, ORCA_OUTCOME_REFUSED, "%s", refusal);
+        } else if (is_rescale(other, job, ACTION_WAITING)) {
+            other->state = ACTION_CALLING;
+            other->paid = TRUE;
+            include(parallelism, other);
+        }
     }
-
-    gboolean allowed = !call->spends_budget || spend_budget(attached);
-    FOR_EACH (Action, other, actions) {
-        if (!is_rescale(other, action->job, ACTION_WAITING))
-            continue;
-        other->state = ACTION_CALLING;
-        other->paid = TRUE;
-        include(parallelism, other);
-        if (!allowed)
-            attached_answer(attached, other, ORCA_OUTCOME_REFUSED,
-                            "--rescales-per-hour has been reached");
-    }
-    return allowed;
+    return refusal == NULL;
 }
 
 void attached_rescale_accepted(OrcaAttached *attached, Action *action)
@@ -110,32 +181,42 @@ void attached_rescale_accepted(OrcaAttached *attached, Action *action)
 int64_t attached_rescale_deadline_ns(const OrcaAttached *attached, const Action *action)
 {
     return action->asked_ns +
-           (action->state == ACTION_ACCEPTED ? attached->config.patience_ns : MAX_WAIT_NS);
+           (action->state == ACTION_ACCEPTED ? attached->config.wait_ns : MAX_WAIT_NS);
 }
 
 /* Left as it is, a late rescale would happen whenever slots turn up. But a job that has lost slots
  * meanwhile must be free to take them back. */
-static void withdraw(OrcaAttached *attached, Action *action, uint32_t reached)
+static void withdraw(Action *action, uint32_t reached)
 {
-    const OrcaAttachedConfig *config = &attached->config;
-
-    attached_answer(attached, action, ORCA_OUTCOME_FAILED,
-                    "after %.0f s %s runs %u replicas; it may lack slots",
-                    ns_to_seconds(config->patience_ns), config->title, reached);
     action->to = MAX(reached, MIN(action->from, action->to));
     action->state = ACTION_WITHDRAWING;
 }
 
+/* One whose call had no answer may have been taken all the same. */
 void attached_rescale_reconcile(OrcaAttached *attached, Action *action)
 {
+    const char *title = attached->config.title;
     uint32_t reached = parallelism_of(action->job, action->unit);
     gboolean is_late = attached->now_ns >= attached_rescale_deadline_ns(attached, action);
+    gboolean is_accepted = action->state == ACTION_ACCEPTED;
 
-    if (action->state == ACTION_ACCEPTED && reached == action->to && action->job->down_ns < 0)
+    if ((is_accepted || (action->paid && action->to != action->from)) && reached == action->to &&
+        (action->job->down_ns < 0 || rebalances(attached))) {
         attached_answer(attached, action, ORCA_OUTCOME_DONE, NULL);
-    else if (action->state == ACTION_ACCEPTED && is_late)
-        withdraw(attached, action, reached);
-    else if (is_late)
+    } else if (attached->now_ns < action->job->stands_back_ns && is_accepted) {
+        attached_answer(attached, action, ORCA_OUTCOME_FAILED, "someone else rescaled the job");
+    } else if (is_late && is_accepted) {
+        attached_answer(attached, action, ORCA_OUTCOME_FAILED,
+                        "after %.0f s %s runs %u replicas; it may lack slots",
+                        ns_to_seconds(attached->config.wait_ns), title, reached);
+        withdraw(action, reached);
+    } else if (is_late && !action->paid && was_running(action->job) &&
+               !orca_attached_is_fresh(attached, action->job)) {
+        attached_answer(attached, action, ORCA_OUTCOME_REFUSED, NOT_FRESH);
+    } else if (is_late) {
         attached_answer(attached, action, ORCA_OUTCOME_FAILED, "%s did not take it within %.0f s",
-                        attached->config.title, ns_to_seconds(MAX_WAIT_NS));
+                        title, ns_to_seconds(MAX_WAIT_NS));
+        if (action->paid && !rebalances(attached))
+            withdraw(action, reached);
+    }
 }

@@ -47,7 +47,7 @@ typedef struct {
     uint32_t replica;
     uint32_t from; /* a rescale's parallelism */
     uint32_t to;
-    gboolean paid;   /* the budget has been charged for it */
+    gboolean paid;   /* the budget has been charged for it, and it has been sent */
     char *operation; /* of a checkpoint that has begun */
 } Action;
 
@@ -72,8 +72,7 @@ typedef struct {
     double downtime_s;
     double rescales;
     double pe_failures;
-    double backlog_peak;  /* NaN until one is seen, as are these three */
-    double first_backlog; /* of the job that was running already */
+    double backlog_peak; /* NaN until one is seen, as are these two */
     double offered;
     double delivered;
     double latency_sum_s;
@@ -91,8 +90,8 @@ struct OrcaAttached {
     uint64_t failure_epoch;
     GPtrArray *jobs;
     gboolean any_job_began;
+    gboolean was_polled;
     GPtrArray *actions; /* oldest first */
-    GArray *spent_ns;   /* the times of the last hour's rescales */
     Calls calls;
     Figures figures;
     GArray *commands;
@@ -114,9 +113,19 @@ static inline Vertex *vertex_of_unit(const Job *job, uint32_t unit)
 /* A job that has yet to begin has what it was submitted with. */
 static inline uint32_t parallelism_of(const Job *job, uint32_t unit)
 {
-    uint32_t present = vertex_of_unit(job, unit)->parallelism;
+    return job->state == ORCA_ATTACHED_JOB_PENDING ? job->graph->units[unit].parallelism
+                                                   : vertex_of_unit(job, unit)->parallelism;
+}
 
-    return present > 0 ? present : job->graph->units[unit].parallelism;
+static inline gboolean was_running(const Job *job)
+{
+    return job->running != ORCA_NO_INDEX;
+}
+
+/* Replicas come and go while the others work. */
+static inline gboolean rebalances(const OrcaAttached *attached)
+{
+    return orca_platform_rebalances(&attached->site->platform);
 }
 
 static inline gboolean is_live(const Job *job)
@@ -177,11 +186,13 @@ void attached_rescale_admit(OrcaAttached *attached, Action *action);
 gboolean attached_rescale_prepare(OrcaAttached *attached, Action *action, OrcaCall *call);
 void attached_rescale_accepted(OrcaAttached *attached, Action *action);
 int64_t attached_rescale_deadline_ns(const OrcaAttached *attached, const Action *action);
+void attached_take_requested(OrcaAttached *attached, Job *job, const uint32_t *requested);
+void attached_take_claim(OrcaAttached *attached, Job *job, const OrcaAttachedInput *input);
 void attached_rescale_reconcile(OrcaAttached *attached, Action *action);
 
 /* calls.c */
 void attached_call_if_due(OrcaAttached *attached);
-void attached_call_ended(OrcaAttached *attached, OrcaCallResult result, const char *text);
+void attached_call_ended(OrcaAttached *attached, const OrcaAttachedInput *input);
 
 /* figures.c */
 void attached_count_time(OrcaAttached *attached, int64_t until_ns);

@@ -157,3 +157,11 @@ typedef struct {
     /* Each step function checks its invariants after every step. Tests and hunts pay for that. */
     gboolean checks_invariants;
 } OrcaSetup;
+
+/* The duration of a run that goes on until it is stopped. It keeps only its recent past. */
+#define ORCA_ENDLESS "36500d"
+
+static inline gboolean orca_setup_is_endless(const OrcaSetup *setup)
+{
+    return setup->duration_ns == INT64_C(36500) * 86400 * 1000000000;
+}

@@ -16,25 +16,47 @@ const char *orca_outcome_name(OrcaOutcome outcome)
     return outcome_names[outcome];
 }
 
-static Action *action_numbered(const OrcaService *service, OrcaAction number)
+/* An endless run knows the outcomes of at least so many. */
+#define KEPT_ACTIONS 10000
+
+OrcaAction service_add_action(OrcaService *service, Action action)
 {
-    if (number == 0 || number > service->actions->len)
+    GArray *actions = service->actions;
+    guint ended = 0;
+
+    if (actions->len % KEPT_ACTIONS == 0 && orca_setup_is_endless(service->config.setup)) {
+        while (ended + KEPT_ACTIONS < actions->len &&
+               g_array_index(actions, Action, ended).outcome != ORCA_OUTCOME_PENDING)
+            ended++;
+        g_array_remove_range(actions, 0, ended);
+        service->forgotten_actions += ended;
+    }
+    g_array_append_val(actions, action);
+    return service_action_count(service);
+}
+
+Action *service_find_action(const OrcaService *service, OrcaAction number)
+{
+    if (number <= service->forgotten_actions || number > service_action_count(service))
         return NULL;
-    return &g_array_index(service->actions, Action, number - 1);
+    return &g_array_index(service->actions, Action, number - service->forgotten_actions - 1);
 }
 
 OrcaOutcome service_outcome(Orca *orca, OrcaAction action)
 {
-    const Action *found = action_numbered(service_of(orca), action);
+    const Action *found = service_find_action(service_of(orca), action);
 
     if (found != NULL)
         return found->outcome;
-    return action == 0 ? ORCA_OUTCOME_DONE : ORCA_OUTCOME_REFUSED;
+    if (action == 0)
+        return ORCA_OUTCOME_DONE;
+    return action <= service_of(orca)->forgotten_actions ? ORCA_OUTCOME_UNKNOWN
+                                                         : ORCA_OUTCOME_REFUSED;
 }
 
 static void finish(OrcaService *service, OrcaAction number, OrcaOutcome outcome, const char *text)
 {
-    Action *action = action_numbered(service, number);
+    Action *action = service_find_action(service, number);
     const Entity *target = g_ptr_array_index(service->entities, action->target);
     g_autofree char *subject = g_steal_pointer(&action->subject);
     OrcaEvent event = {ORCA_EVENT_ACTION_OUTCOME,          .action = number,   .subject = subject,
@@ -72,8 +94,7 @@ OrcaAction service_act(OrcaService *service, ActionSpec asked)
     Action action = {asked.request.kind, ORCA_OUTCOME_PENDING, target != NULL ? target->id : 0,
                      g_strdup(asked.subject != NULL ? asked.subject : subject)};
 
-    g_array_append_val(service->actions, action);
-    OrcaAction number = asked.request.action = service->actions->len;
+    OrcaAction number = asked.request.action = service_add_action(service, action);
     if (target != NULL && target->kind != ORCA_JOB)
         orca_detail_text(detail, "job", job);
     if (asked.cause == 0) {
@@ -129,7 +150,7 @@ static void conclude_load(OrcaService *service, const OrcaNotice *notice)
 
 void service_conclude(OrcaService *service, const OrcaNotice *notice)
 {
-    const Action *action = action_numbered(service, notice->answer.action);
+    const Action *action = service_find_action(service, notice->answer.action);
 
     if (action == NULL || action->outcome != ORCA_OUTCOME_PENDING ||
         notice->answer.outcome == ORCA_OUTCOME_PENDING)

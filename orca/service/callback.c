@@ -66,5 +66,5 @@ void service_call(OrcaService *service, const OrcaEvent *event)
 OrcaMark orca_service_mark(const OrcaService *service)
 {
     return (OrcaMark){orca_service_wake_ns(service), service->event_count, service->epoch,
-                      service->actions->len, service->jobs->len};
+                      service_action_count(service), service->jobs->len};
 }

@@ -163,7 +163,10 @@ static void take_job(const OrcaService *service, Job *job, const OrcaJobSamples 
         OrcaVertexSamples none = {.parallelism = unit->parallelism};
         const OrcaVertexSamples *own = i < count ? &samples->vertices[i] : &none;
 
-        log_offsets_take(&job->vertices[i].log, own);
+        if (own->partitions == 0 || own->offsets_ns < oldest_ns)
+            log_offsets_clear(&job->vertices[i].log);
+        else
+            log_offsets_take(&job->vertices[i].log, own);
         orca_replicas_take(&job->vertices[i].replicas, own, oldest_ns, is_running, unit);
     }
     job->surveyed = FALSE;

@@ -151,7 +151,7 @@ void service_deliver(OrcaService *service, QueuedEvent *queued)
     const OrcaPolicy *policy = service->config.policy;
     OrcaEvent *event = &queued->event;
     gboolean wanted = service_match(service, event) || (event->kind & UNSCOPED_EVENTS) != 0;
-    guint actions_before = service->actions->len;
+    guint actions_before = service_action_count(service);
 
     if (service->failure != NULL)
         return;

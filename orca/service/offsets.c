@@ -33,7 +33,7 @@ static double sum_of(const OrcaOffsets *offsets, uint32_t count, gboolean lag)
     double sum = 0;
 
     for (uint32_t i = 0; i < count; i++)
-        sum += lag ? offsets[i].end - offsets[i].committed : offsets[i].committed;
+        sum += lag ? orca_offsets_lag(&offsets[i]) : offsets[i].committed;
     return sum;
 }
 

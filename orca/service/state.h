@@ -175,7 +175,8 @@ struct OrcaService {
     GPtrArray *own_metrics; /* names of operators' own metrics that the policy has asked for */
     guint own_metrics_reported;
 
-    GArray *actions; /* by number, less one */
+    GArray *actions;            /* oldest first */
+    uint32_t forgotten_actions; /* those before them, in an endless run */
     gboolean restarts_failures;
     char *held;           /* the words of the last hold that named no id */
     GHashTable *warnings; /* the texts that the policy has warned with */
@@ -299,6 +300,13 @@ typedef struct {
     gboolean local;      /* the site has no part in it, and it is done at once */
 } ActionSpec;
 
+static inline uint32_t service_action_count(const OrcaService *service)
+{
+    return service->forgotten_actions + service->actions->len;
+}
+
+OrcaAction service_add_action(OrcaService *service, Action action);
+Action *service_find_action(const OrcaService *service, OrcaAction number); /* or NULL */
 OrcaAction service_act(OrcaService *service, ActionSpec asked);
 
 /* An action whose subject is a name, rather than a job or a part of one. */

@@ -8,6 +8,7 @@
 
 enum {
     MAX_HISTORY_BYTES = 128 << 20,
+    MAX_ENDLESS_HISTORY_BYTES = 15 << 20,
     MAX_SET_ASIDE = 10,
 };
 
@@ -26,6 +27,7 @@ struct OrcaStepLog {
     int64_t returned_ns;
     OrcaMark mark;
     GByteArray *history; /* NULL once it is too long */
+    guint max_history_bytes;
     PolicySnapshot *snapshot;
     gboolean succeeded;
 
@@ -63,9 +65,15 @@ OrcaStepLog *orca_step_log_new(uint32_t attempts)
 
     step_log->mark.wake_ns = NEVER_NS;
     step_log->history = g_byte_array_new();
+    step_log->max_history_bytes = MAX_HISTORY_BYTES;
     step_log->snapshot = snapshot_new();
     step_log->attempts = attempts > 0 ? attempts : ORCA_DEFAULT_ATTEMPTS;
     return step_log;
+}
+
+void orca_step_log_shorten(OrcaStepLog *step_log)
+{
+    step_log->max_history_bytes = MAX_ENDLESS_HISTORY_BYTES;
 }
 
 void orca_step_log_free(OrcaStepLog *step_log)
@@ -123,7 +131,7 @@ void orca_step_log_commit(OrcaStepLog *step_log, const OrcaRequests *requests, c
     if (step_log->history != NULL) {
         orca_history_add(step_log->history, done->step.at_ns, done->packed,
                          orca_history_fingerprint(requests, mark));
-        if (step_log->history->len > MAX_HISTORY_BYTES)
+        if (step_log->history->len > step_log->max_history_bytes)
             g_clear_pointer(&step_log->history, g_byte_array_unref);
     }
     queued_free(done);
@@ -225,6 +233,7 @@ void orca_step_log_take_over(OrcaStepLog *step_log, int64_t now_ns)
         .time_ns = takeover.at_ns,
         .mark.wake_ns = NEVER_NS,
         .history = g_byte_array_new(),
+        .max_history_bytes = step_log->max_history_bytes,
         .snapshot = step_log->snapshot,
         .succeeded = TRUE,
         .attempts = step_log->attempts,

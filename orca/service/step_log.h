@@ -28,6 +28,9 @@ OrcaStepLog *orca_step_log_new(uint32_t attempts);
 void orca_step_log_free(OrcaStepLog *step_log);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaStepLog, orca_step_log_free)
 
+/* For a run without end: it gives up on the history sooner. */
+void orca_step_log_shorten(OrcaStepLog *step_log);
+
 /* Copies `notice`. */
 void orca_step_log_post(OrcaStepLog *step_log, int64_t at_ns, const OrcaNotice *notice);
 

@@ -42,8 +42,8 @@ static void count_actions(OrcaService *service, uint32_t count)
 {
     Action earlier = {.outcome = ORCA_OUTCOME_UNKNOWN};
 
-    while (service->actions->len < count)
-        g_array_append_val(service->actions, earlier);
+    while (service_action_count(service) < count)
+        service_add_action(service, earlier);
 }
 
 static Entity *resume_action(Job *job, const OrcaRequest *request)
@@ -81,7 +81,8 @@ void service_inherit_action(OrcaService *service, const OrcaNotice *notice)
     const char *name = request->name != NULL ? request->name : "";
 
     count_actions(service, request->action);
-    g_array_index(service->actions, Action, request->action - 1) =
+    ORCA_CHECK(service_find_action(service, request->action) != NULL);
+    *service_find_action(service, request->action) =
         (Action){request->kind, ORCA_OUTCOME_PENDING, target != NULL ? target->id : 0,
                  g_strdup(target != NULL ? target->name : name)};
     if (target != NULL)

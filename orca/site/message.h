@@ -5,6 +5,8 @@
  * borrowed for the call that carries it. */
 #pragma once
 
+#include <math.h>
+
 #include <orca/policy.h>
 
 #include "orca/model/sample.h"
@@ -21,8 +23,13 @@ typedef struct {
 /* One partition of a source's log. */
 typedef struct {
     double end;
-    double committed;
+    double committed; /* NaN if only the lag is known, which `end` then is */
 } OrcaOffsets;
+
+static inline double orca_offsets_lag(const OrcaOffsets *offsets)
+{
+    return offsets->end - (isnan(offsets->committed) ? 0 : offsets->committed);
+}
 
 /* The newest sample of each replica of one operator. One that has not changed since the last
  * poll, because pushes were lost or its PE is down, still has its old `sampled_ns`. */

@@ -6,7 +6,6 @@
 #include <time.h>
 
 #define NS_PER_US INT64_C(1000)
-#define NS_PER_MS INT64_C(1000000)
 
 static inline int64_t clock_read_ns(clockid_t clock)
 {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/format.h"
+#include "base/quantity.h"
 #include "orca/model/sample.h"
 
 void reader_refuse(Reader *reader, const YamlNode *node, const char *format, ...)
@@ -95,26 +96,10 @@ void reader_skip(YamlNode *node)
 
 double reader_quantity(Reader *reader, const YamlNode *scalar)
 {
-    static const struct {
-        const char *suffix;
-        double times;
-        double over;
-    } units[] = {
-        {"", 1, 1},        {"n", 1, 1e9},     {"u", 1, 1e6},     {"m", 1, 1e3},
-        {"k", 1e3, 1},     {"M", 1e6, 1},     {"G", 1e9, 1},     {"T", 1e12, 1},
-        {"P", 1e15, 1},    {"Ki", 0x1p10, 1}, {"Mi", 0x1p20, 1}, {"Gi", 0x1p30, 1},
-        {"Ti", 0x1p40, 1}, {"Pi", 0x1p50, 1},
-    };
-    char *suffix = NULL;
+    double number = scalar != NULL ? quantity_parse_kubernetes(scalar->text) : 0;
 
-    if (scalar == NULL)
-        return 0;
-
-    double number = g_ascii_strtod(scalar->text, &suffix);
-    for (size_t i = 0; suffix != scalar->text && i < G_N_ELEMENTS(units); i++) {
-        if (g_str_equal(suffix, units[i].suffix) && number >= 0 && isfinite(number))
-            return number * units[i].times / units[i].over;
-    }
+    if (number >= 0)
+        return number;
     reader_refuse(reader, scalar, "%s is '%s', which is no quantity; write it like 2, 500m or 10k",
                   scalar->key, scalar->text);
     return 0;

@@ -24,11 +24,11 @@ static void test_only_watching(void)
     timeline_request(timeline, (OrcaRequest){.kind = ORCA_REQUEST_CANCEL});
     timeline_submit(timeline);
     timeline_run_until(timeline, 1000);
-    timeline_expect(
-        timeline, "10 action 2 refused: " ORCA_ONLY_WATCHING "\n"
-                  "10 action 3 refused: " ORCA_ONLY_WATCHING "\n"
-                  "10 action 4 refused: Spyhop never cancels a job that it did not start\n"
-                  "10 action 5 refused: a run with --job has that one job, and starts no other\n");
+    timeline_expect(timeline,
+                    "10 action 2 refused: " ORCA_ONLY_WATCHING "\n"
+                    "10 action 3 refused: " ORCA_ONLY_WATCHING "\n"
+                    "10 action 4 refused: Spyhop never cancels a job that it did not start\n"
+                    "10 action 5 refused: a run with --job has those jobs, and starts no other\n");
 }
 
 static void test_bounds(void)
@@ -106,9 +106,10 @@ static void test_together_counts_once(void)
 static void test_budget_of_an_earlier_run(void)
 {
     const int64_t spent_ns[] = {-3500 * NS_PER_S};
-    g_autoptr(Timeline) timeline = timeline_new(
-        (OrcaAttachedConfig){.limits = {TRUE, 1, 0, 1}, .spent_count = 1, .spent_ns = spent_ns});
+    g_autoptr(Timeline) timeline = steered(1, 0, 1);
 
+    timeline_step(timeline,
+                  (OrcaAttachedInput){ORCA_ATTACHED_CLAIM, .count = 1, .claim.items = spent_ns});
     rescale_at(timeline, 99, 3);
     rescale_at(timeline, 100, 3);
     timeline_run_until(timeline, 100);
@@ -143,7 +144,7 @@ static void test_out_of_date(void)
     timeline_run_until(timeline, 80);
     timeline->manual = FALSE;
     timeline_run_until(timeline, 200);
-    timeline_expect(timeline, "70 action 2 failed: Model did not take it within 60 s\n");
+    timeline_expect(timeline, "70 action 2 refused: the job has no fresh metrics\n");
 }
 
 /* It keeps what it reached, and slots that turn up later change nothing. */
@@ -225,6 +226,86 @@ static void test_later_one_is_accepted(void)
                               "25 action 3 done\n");
 }
 
+static void claim(Timeline *timeline, const char *obstacle)
+{
+    timeline_step(timeline, (OrcaAttachedInput){ORCA_ATTACHED_CLAIM, .claim.obstacle = obstacle});
+}
+
+static void test_standby(void)
+{
+    g_autoptr(Timeline) timeline = steered(1, 0, 6);
+
+    claim(timeline, "b has it");
+    rescale_at(timeline, 10, 3);
+    claim(timeline, "b has it");
+    claim(timeline, NULL);
+    rescale_at(timeline, 20, 3);
+    claim(timeline, "c has it");
+    rescale_at(timeline, 30, 3);
+    timeline_expect(timeline, "0 warning model_standby\n"
+                              "10 action 2 refused: b has it\n"
+                              "20 warning model_standby\n"
+                              "20 action 3 refused: c has it\n"
+                              "30 action 4 refused: c has it\n");
+}
+
+static void see_requested(Timeline *timeline, double seconds, uint32_t parallelism)
+{
+    timeline_run_until(timeline, seconds);
+    timeline_step(timeline, (OrcaAttachedInput){ORCA_ATTACHED_REQUESTED,
+                                                .requested = (uint32_t[]){1, parallelism}});
+}
+
+static void test_stands_back(void)
+{
+    g_autoptr(Timeline) timeline = steered(1, 0, 6);
+
+    see_requested(timeline, 5, 2);
+    rescale_at(timeline, 10, 3);
+    see_requested(timeline, 20, 3);
+    see_requested(timeline, 30, 7);
+    rescale_at(timeline, 129, 4);
+    rescale_at(timeline, 130, 4);
+    timeline_run_until(timeline, 131);
+    timeline_expect(timeline, "10 scale in=0 out=3\n"
+                              "15 action 2 done\n"
+                              "30 warning model_standby\n"
+                              "129 action 3 refused: someone else has rescaled the job lately\n"
+                              "130 scale in=0 out=4\n");
+}
+
+/* Three pushes are 30 s. The replicas are seen all the while. */
+static void test_needs_fresh_metrics(void)
+{
+    g_autoptr(Timeline) timeline = steered(1, 0, 6);
+    OrcaRawSample sample = {OUT, .sampled_ns = 10 * NS_PER_S};
+
+    timeline_run_until(timeline, 10);
+    timeline_step(timeline,
+                  (OrcaAttachedInput){ORCA_ATTACHED_SAMPLES, .count = 1, .samples.items = &sample});
+    timeline_request(timeline, (OrcaRequest){.kind = ORCA_REQUEST_POLL});
+    rescale_at(timeline, 40, 3);
+    rescale_at(timeline, 50, 4);
+    timeline_expect(timeline, "40 scale in=0 out=3\n"
+                              "45 action 2 done\n"
+                              "50 action 3 refused: the job has no fresh metrics\n");
+}
+
+/* The reply was lost, but the target took it, and has no slots for it. */
+static void test_unanswered_is_withdrawn(void)
+{
+    g_autoptr(Timeline) timeline = steered(1, 0, 6);
+
+    timeline->action_result = ORCA_RESULT_UNANSWERED;
+    rescale_at(timeline, 10, 5);
+    timeline_run_until(timeline, 69);
+    g_string_truncate(timeline->lines, 0);
+    timeline->action_result = ORCA_RESULT_DONE;
+    timeline_run_until(timeline, 70);
+    timeline_expect(timeline, "70 action 2 failed: Model did not take it within 60 s\n"
+                              "70 scale in=0 out=2\n");
+}
+
 static void run_at_random(Timeline *timeline, guint32 seed)
 {
     static const OrcaCallResult results[] = {ORCA_RESULT_DONE, ORCA_RESULT_DONE, ORCA_RESULT_FAILED,
@@ -277,6 +358,10 @@ int main(int argc, char **argv)
     g_test_add_func("/attached/withdrawal-fails", test_withdrawal_fails);
     g_test_add_func("/attached/refusal-orphans-nothing", test_refusal_orphans_nothing);
     g_test_add_func("/attached/later-one-is-accepted", test_later_one_is_accepted);
+    g_test_add_func("/attached/standby", test_standby);
+    g_test_add_func("/attached/stands-back", test_stands_back);
+    g_test_add_func("/attached/needs-fresh-metrics", test_needs_fresh_metrics);
+    g_test_add_func("/attached/unanswered-is-withdrawn", test_unanswered_is_withdrawn);
     g_test_add_func("/attached/any-policy", test_any_policy);
     return g_test_run();
 }

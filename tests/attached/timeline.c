@@ -69,8 +69,8 @@ static void report_job(Timeline *timeline)
         vertices[i] = (OrcaObservedVertex){.count = timeline->running[i], .replicas = replicas};
     }
     for (size_t i = 0; i < G_N_ELEMENTS(replicas); i++)
-        replicas[i] =
-            (OrcaObservedReplica){NULL, TRUE, timeline->deployment, timeline->deployed_ns, "h1"};
+        replicas[i] = (OrcaObservedReplica){NULL, TRUE, timeline->deployment, timeline->deployed_ns,
+                                            .host = "h1"};
     timeline_step(timeline, (OrcaAttachedInput){
                                 ORCA_ATTACHED_OBSERVED,
                                 .observed = {vertices, .deployed_ns = timeline->deployed_ns}});
@@ -78,12 +78,20 @@ static void report_job(Timeline *timeline)
 
 static void scale(Timeline *timeline, const OrcaCall *call, OrcaCallResult result)
 {
-    note(timeline, "scale in=%u out=%u", call->parallelism[IN], call->parallelism[OUT]);
-    if (call->spends_budget)
+    const GArray *spent = call->job->spent_ns;
+    uint32_t asked[VERTICES];
+
+    for (int i = 0; i < VERTICES; i++)
+        asked[i] = call->parallelism[i] != ORCA_NO_INDEX ? call->parallelism[i] : 0;
+    note(timeline, "scale in=%u out=%u", asked[IN], asked[OUT]);
+    if (spent->len > 0 && g_array_index(spent, int64_t, spent->len - 1) == timeline->now_ns &&
+        timeline->charged_ns != timeline->now_ns) {
+        timeline->charged_ns = timeline->now_ns;
         g_array_append_val(timeline->spent_ns, timeline->now_ns);
+    }
     for (int i = 0; result == ORCA_RESULT_DONE && i < VERTICES; i++) {
-        if (call->parallelism[i] > 0)
-            timeline->wanted[i] = call->parallelism[i];
+        if (asked[i] > 0)
+            timeline->wanted[i] = asked[i];
         timeline->wanted_ns = timeline->now_ns + RESTART_NS;
     }
 }
@@ -186,14 +194,15 @@ static Timeline *start(OrcaAttachedConfig config)
         .wanted = {1, 2},
         .slots = 64,
         .deployment = 1,
-        .deployed_ns = config.job != NULL ? -3600 * NS_PER_S : 0,
+        .deployed_ns = config.jobs != NULL ? -3600 * NS_PER_S : 0,
     };
     g_array_set_size(timeline->outcomes, 1);
     config.setup = timeline->scenario->setup;
     config.recorder = &timeline->recorder;
     config.name = "model";
     config.title = "Model";
-    config.patience_ns = 100 * NS_PER_S;
+    config.wait_ns = 100 * NS_PER_S;
+    config.max_silence_ns = config.wait_ns;
     timeline->core = orca_attached_new(&config);
     timeline_step(timeline, (OrcaAttachedInput){.kind = ORCA_ATTACHED_ATTACH});
     return timeline;
@@ -201,7 +210,9 @@ static Timeline *start(OrcaAttachedConfig config)
 
 Timeline *timeline_new(OrcaAttachedConfig config)
 {
-    config.job = "j1";
+    static const char *const jobs[] = {"j1", NULL};
+
+    config.jobs = jobs;
 
     Timeline *timeline = start(config);
     timeline_submit(timeline);

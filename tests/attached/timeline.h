@@ -2,7 +2,7 @@
  * happens. Calls take no time. A rescale that the target has slots for takes effect after 5 s.
  *
  * The job is a source `in` with one replica and a sink `out` with two. Metrics are pushed every
- * 10 s, and the core's patience is 100 s. Its submission is action 1. */
+ * 10 s, and the core waits for 100 s. Its submission is action 1. */
 #pragma once
 
 #include "orca/attached/attached.h"
@@ -21,7 +21,8 @@ typedef struct {
     int64_t now_ns;
     GString *lines;
     GArray *outcomes; /* of int, by action: how many it has had */
-    GArray *spent_ns; /* when the core said that a call spends of the budget */
+    GArray *spent_ns; /* when the core spent of the budget */
+    int64_t charged_ns;
     OrcaJobSamples polled;
     GHashTable *figures;
 
@@ -40,8 +41,7 @@ typedef struct {
     int64_t deployed_ns;
 } Timeline;
 
-/* Attached to a job that has run for an hour. Only `limits` and `spent_*` are taken from `config`.
- */
+/* Attached to a job that has run for an hour. Only `limits` is taken from `config`. */
 Timeline *timeline_new(OrcaAttachedConfig config);
 
 /* The policy's own job, whose submission is yet to be made. */

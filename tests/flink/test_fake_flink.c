@@ -23,6 +23,9 @@ static void set_up(Fixture *fixture, const void *scheme)
                                   G_SUBPROCESS_FLAGS_STDERR_SILENCE);
     gboolean tls = g_str_equal(scheme, "https");
 
+    /* An earlier test's budget would count if its server had the same port. */
+    trial->environment =
+        g_environ_setenv(trial->environment, "XDG_STATE_HOME", trial_path(trial, "state"), TRUE);
     trial->environment = g_environ_setenv(trial->environment, "no_proxy", "127.0.0.1", TRUE);
     trial_write(trial, "mode", "");
     trial_write(trial, "watch.xml", SCENARIO);

@@ -213,6 +213,40 @@ static void test_scales_up_and_down(void)
                   "--job", "Shop", NULL);
 }
 
+/* tests/kubernetes/steering.py runs it in the fourth. One replica takes half of the load. */
+static void test_one_policy_file(void)
+{
+    if (!has_flink())
+        return;
+
+    g_autoptr(Trial) trial = new_trial();
+    const char *policy = trial_source(trial, "tests/kubernetes/by_backlog.py");
+    const char *const commands[][5] = {{"sim"}, {"run"}, {"run", "--on", "flink", "--url", url}};
+
+    trial_write(trial, "one.xml",
+                "<scenario duration='10m'><platform metric-push='1s'/><orchestrator poll='1s'/>"
+                "<application name='One'><operator name='work' kind='Source' rate='200/s' "
+                "partitions='6' wait='10ms'/>"
+                "<operator name='out' kind='Sink' input='work'/></application></scenario>");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        const char *const *words = commands[i];
+        g_autofree char *scaled = g_strdup_printf("SELECT count(*) FROM actions WHERE run_id = %zu "
+                                                  "AND detail ->> 'to' = 3 AND outcome = 'done'",
+                                                  i + 1);
+        GSubprocess *run = trial_start(trial, words[0], "one.xml", "--policy", policy, words[1],
+                                       words[2], words[3], words[4], NULL);
+
+        if (i == 0) {
+            g_assert_cmpint(trial_finish(trial, run), ==, 0);
+        } else {
+            trial_wait_for(trial, "SELECT count(*) > %d FROM runs", (int)i);
+            await(trial, scaled);
+            interrupt(trial, run);
+        }
+        g_assert_cmpfloat(trial_number(trial, scaled), ==, 1);
+    }
+}
+
 /* 600 tuples in 6 s. The filter keeps 2 in 3 and the work doubles those, which makes 800; and each
  * of 5 keys is in each of 3 windows, which makes 15. */
 static void test_counts(void)
@@ -340,6 +374,7 @@ int main(int argc, char **argv)
     home = g_strdup(g_getenv("FLINK_HOME"));
     g_test_add_func("/flink/watch-and-twin", test_watch_and_twin);
     g_test_add_func("/flink/apply", test_apply);
+    g_test_add_func("/flink/one-policy-file", test_one_policy_file);
     g_test_add_func("/flink/counts", test_counts);
     g_test_add_func("/flink/crash-and-cancel", test_crash_and_cancel);
     g_test_add_func("/flink/checkpoint", test_checkpoint);

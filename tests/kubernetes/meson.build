@@ -26,3 +26,21 @@ benchmark(
   depends: policy_modules,
   timeout: 3000,
 )
+
+# The suite `plain` is left out under the sanitizers.
+foreach name, suites : {
+  'fake_server': ['kubernetes', 'real'],
+  'history': ['kubernetes', 'real'],
+  'steering': ['kubernetes', 'real', 'plain'],
+}
+  test(
+    'kubernetes/' + name,
+    find_program('python3'),
+    args: [files(name + '.py'), spyhop.full_path()],
+    env: test_env,
+    depends: [spyhop, policy_modules],
+    suite: suites,
+    is_parallel: name != 'steering',
+    timeout: 900,
+  )
+endforeach

@@ -25,5 +25,10 @@ struct RunPlan {
     /* If not NULL, gets the graph of each job that is submitted. */
     void (*job_added)(const RunPlan *plan, OrcaGraph *graph);
 
+    /* If not NULL, gets an attached world's current metrics as Prometheus text, and what is wrong
+     * with its health, or NULL. */
+    void (*show_status)(void *viewer, const char *metrics, const char *problem);
+    void *viewer;
+
     void *data;
 };
