@@ -45,6 +45,13 @@ foreach script : ['flow/speed', 'flow/months', 'flow/cluster', 'flow/agreement']
   )
 endforeach
 
+benchmark(
+  'kubernetes/cost',
+  find_program('kubernetes/cost.py'),
+  args: spyhop,
+  depends: policy_modules,
+  timeout: 1200,
+)
 benchmark('fuzz', find_program('fuzz'), timeout: 7200)
 
 subdir('fidelity')

@@ -189,8 +189,10 @@ static OrcaNode *application_of(const Attachment *attachment, const Workload *wo
     uint32_t most = workload->partitions > 0 ? workload->partitions : MAX_REPLICAS;
 
     orca_node_set(op, "kind", "Source");
+
+    /* Nothing is simulated, but a source needs a rate, and policies scale only what has a cost. */
     orca_node_set(op, "rate", "0");
-    orca_node_set(op, "cost", "0"); /* policies scale only what states one */
+    orca_node_set(op, "cost", "1ms");
     set_number(op, "parallelism", CLAMP(workload->replicas, 1, most));
     set_number(op, "max-parallelism", most);
     set_number(op, "partitions", workload->partitions);

@@ -59,11 +59,11 @@ class Cluster:
     `room` gets no more than so many pods placed.
     """
 
-    def __init__(self, plane, scrape="1s"):
+    def __init__(self, plane, scrape="1s", tend_s=0.5):
         self.plane = plane
         self.cores, self.groups, self.room = {}, {}, {}
         self.pods = []
-        self.scrape = scrape
+        self.scrape, self.tend_s = scrape, tend_s
         threading.Thread(target=self.run_kubelet, daemon=True).start()
         plane.serve_metrics(METRICS_APIS, self.answer)
         self.serve_exporter()
@@ -77,7 +77,7 @@ class Cluster:
                     self.tend(pod)
             except (ApiError, OSError, http.client.HTTPException):
                 pass
-            time.sleep(0.5)
+            time.sleep(self.tend_s)
 
     def placed(self, app):
         return [
@@ -111,7 +111,9 @@ class Cluster:
         if path.endswith("/queue_depth"):
             items = [{"value": "1500m", "timestamp": now}] * (2 if selector == "queue=a" else 5)
         elif path.endswith("/in_flight"):
-            items = [{"describedObject": {"name": n}, "value": "2k", "timestamp": now} for n in names]
+            items = [
+                {"describedObject": {"name": n}, "value": "2k", "timestamp": now} for n in names
+            ]
         elif app in self.cores:
             half = {"usage": {"cpu": f"{round(self.cores[app] * 5e8 / max(len(names), 1))}n"}}
             items = [
@@ -154,7 +156,9 @@ class Cluster:
 
     def add_group(self, name, **settings):
         self.groups[name] = Group(**settings)
-        query = urllib.parse.quote(f'count_over_time(kafka_consumergroup_lag{{consumergroup="{name}"}}[1m]) > 1')
+        query = urllib.parse.quote(
+            f'count_over_time(kafka_consumergroup_lag{{consumergroup="{name}"}}[1m]) > 1'
+        )
         wait_for(name, lambda: name in get(f"{PROMETHEUS}/api/v1/query?query={query}")[1])
         return self.groups[name]
 
@@ -173,13 +177,17 @@ class Namespace:
 
     def new_token(self):
         path = f"/api/v1/namespaces/{self.name}/serviceaccounts/spyhop/token"
-        return self.plane.request("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]
+        return self.plane.request("POST", path, {"spec": {"expirationSeconds": 86400}})["status"][
+            "token"
+        ]
 
     def path(self, plural, name="", api="apis/apps/v1"):
         return f"/{api}/namespaces/{self.name}/{plural}/{name}".rstrip("/")
 
     def deploy(self, name, replicas, kind="Deployment"):
-        self.plane.request("POST", self.path(f"{kind.lower()}s"), deployment(name, replicas, kind=kind))
+        self.plane.request(
+            "POST", self.path(f"{kind.lower()}s"), deployment(name, replicas, kind=kind)
+        )
         wanted = min(replicas, self.cluster.room.get(name, replicas))
         self.await_status(name, "readyReplicas", wanted, f"{kind.lower()}s")
 
@@ -222,7 +230,12 @@ class Steerer:
             command += ["--kubeconfig", kubeconfig or namespace.kubeconfig]
             command += ["--namespace", namespace.name]
         if pace:
-            command += ["--set", f"platform.metric-push={pace}", "--set", f"orchestrator.poll={pace}"]
+            command += [
+                "--set",
+                f"platform.metric-push={pace}",
+                "--set",
+                f"orchestrator.poll={pace}",
+            ]
         with open(self.log_path, "w") as log:
             self.process = subprocess.Popen(
                 [*command, *arguments],

@@ -48,7 +48,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.headers.get("Authorization") != "Bearer sesame":
             status, body = 401, {}
         else:
-            status, body = self.server.answer(self.command, url.path, query, json.loads(text or "0"))
+            status, body = self.server.answer(
+                self.command, url.path, query, json.loads(text or "0")
+            )
         reply = json.dumps(body).encode()
         self.send_response(status)
         if status == 429:

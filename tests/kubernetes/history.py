@@ -30,7 +30,9 @@ def write_samples(path):
 
 class Case(unittest.TestCase):
     def trace(self, *arguments, status=0):
-        done = subprocess.run([SPYHOP, "trace", *arguments], cwd=FOLDER, capture_output=True, text=True)
+        done = subprocess.run(
+            [SPYHOP, "trace", *arguments], cwd=FOLDER, capture_output=True, text=True
+        )
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
         return done
 
@@ -70,7 +72,9 @@ if __name__ == "__main__":
         FOLDER = Path(scratch)
         write_samples(FOLDER / "samples")
         (FOLDER / "empty.yml").touch()
-        backfill = "promtool tsdb create-blocks-from openmetrics --max-block-duration=720h samples data"
+        backfill = (
+            "promtool tsdb create-blocks-from openmetrics --max-block-duration=720h samples data"
+        )
         subprocess.run(backfill.split(), cwd=FOLDER, check=True, stdout=subprocess.DEVNULL)
 
         # So few samples to a query that pages have to be halved.

@@ -44,3 +44,13 @@ foreach name, suites : {
     timeout: 900,
   )
 endforeach
+
+foreach name, target : {'kills': spyhop.full_path(), 'image': meson.project_build_root()}
+  benchmark(
+    'kubernetes/' + name,
+    find_program('python3'),
+    args: [files(name + '.py'), target],
+    depends: [spyhop, policy_modules],
+    timeout: 3600,
+  )
+endforeach

@@ -138,7 +138,11 @@ def scaled_object(space):
     space.cluster.add_group("named-by-keda", lag=300)
     triggers = [{"type": "kafka", "metadata": {"consumerGroup": "named-by-keda"}}]
     for name in [f"other-{i}" for i in range(201)] + ["zzz"]:
-        body = {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": name}}
+        body = {
+            "apiVersion": "keda.sh/v1alpha1",
+            "kind": "ScaledObject",
+            "metadata": {"name": name},
+        }
         body["spec"] = {"scaleTargetRef": {"name": name}, "triggers": triggers}
         space.plane.request("POST", space.path("scaledobjects", api="apis/keda.sh/v1alpha1"), body)
     space.refused("the ScaledObject 'zzz' scales", "--job", "deployment/zzz", "--apply")
@@ -162,7 +166,9 @@ def custom_kind(space):
     fleets = space.path("fleets", api="apis/example.com/v1")
     space.plane.request("POST", fleets, fleet)
     space.refused("HTTP 403", "--job", "fleet/north")
-    steerer = space.start("--job", "fleet/north", *HPA, "--apply", kubeconfig=space.plane.kubeconfig)
+    steerer = space.start(
+        "--job", "fleet/north", *HPA, "--apply", kubeconfig=space.plane.kubeconfig
+    )
     space.wait_for("4", lambda: space.plane.request("GET", f"{fleets}/north")["spec"]["size"] == 4)
     steerer.stop()
 
@@ -248,7 +254,9 @@ def pods_come_and_go(space):
     space.deploy("busy", 3)
     space.plane.request("PATCH", path, {"spec": deployment("busy", 3, cpu="2")["spec"]})
     steerer.await_log("the CPU request of deployments/busy has changed")
-    space.wait_for("a second run", lambda: steerer.rows("SELECT count(DISTINCT run_id) FROM pes") == [(2,)])
+    space.wait_for(
+        "a second run", lambda: steerer.rows("SELECT count(DISTINCT run_id) FROM pes") == [(2,)]
+    )
     steerer.stop()
     assert steerer.rows("SELECT status FROM runs") == [("complete",)] * 2
     figures = "SELECT value FROM summary WHERE run_id = 1 AND name = '%s'"
@@ -268,7 +276,9 @@ def queries(space):
     )
     sums = """SELECT name, sum(value) FROM (SELECT name, max(value) AS value FROM metrics
               WHERE name IN ('backlog', 'depth', 'flying') GROUP BY name, replica) GROUP BY name"""
-    space.wait_for("them", lambda: steerer.rows(sums) == [("backlog", 320), ("depth", 3), ("flying", 4000)])
+    space.wait_for(
+        "them", lambda: steerer.rows(sums) == [("backlog", 320), ("depth", 3), ("flying", 4000)]
+    )
     steerer.stop()
 
 
@@ -293,7 +303,11 @@ def credentials(space):
     credential = json.dumps({"kind": "ExecCredential", "status": {"token": "%s"}})
     script = f"""case $KUBERNETES_EXEC_INFO in *ExecCredential*) ;; *) exit 1;; esac
                  if [ -e used ]; then t=$GOOD; else t=revoked; fi; touch used; printf '{credential}' $t"""
-    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script]}
+    plugin = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": "sh",
+        "args": ["-c", script],
+    }
     token = space.new_token()
     plugin["env"] = [{"name": "GOOD", "value": token}]
     steerer = reads_with(space, kubeconfig=plane.write_kubeconfig("by-plugin", {"exec": plugin}))
@@ -336,7 +350,9 @@ def refusals(space):
 def shipped_deployment(space):
     """The server takes it under the strictest level of pod security."""
     labels = {"pod-security.kubernetes.io/warn": "restricted"}
-    space.plane.request("PATCH", f"/api/v1/namespaces/{space.name}", {"metadata": {"labels": labels}})
+    space.plane.request(
+        "PATCH", f"/api/v1/namespaces/{space.name}", {"metadata": {"labels": labels}}
+    )
     manifest = ROOT / "packaging/kubernetes/steerer.yaml"
     options = ["--dry-run=server", "--warnings-as-errors", "-o", "json"]
     applied = json.loads(space.plane.kubectl("apply", "-n", space.name, "-f", manifest, *options))
