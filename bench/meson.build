@@ -58,6 +58,7 @@ subdir('fidelity')
 subdir('recovery')
 subdir('planner')
 subdir('flink')
+subdir('steering')
 subdir('throughput')
 
 benchmark(

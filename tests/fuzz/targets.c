@@ -6,6 +6,7 @@
 #include "base/distribution.h"
 #include "base/each.h"
 #include "connect/flink/keys.h"
+#include "connect/kubernetes/state.h"
 #include "experiment/launch.h"
 #include "experiment/sweep/grid.h"
 #include "experiment/twin/twin.h"
@@ -245,6 +246,22 @@ static void fuzz_manifests(const char *text, G_GNUC_UNUSED size_t size)
         check_refusal(NULL, &error);
 }
 
+/* A kubeconfig, or what the API server and Prometheus reply. No plugin is run. */
+static void fuzz_clusters(const char *text, size_t size)
+{
+    GError *error = NULL;
+    g_autoptr(Kubeconfig) config = kubeconfig_read(sample_file(text, (gssize)size), NULL, &error);
+    g_autoptr(JsonNode) reply = json_parse_text(text, "fuzz", NULL);
+    ConsumerGroup *group = consumer_group_new("g");
+
+    check_refusal(config, &error);
+    g_array_unref(pods_parse(json_member(reply, "items")));
+    g_assert_cmpuint(replicas_in_scale(reply), <=, MAX_REPLICAS);
+    consumer_group_take(group, reply, 15, 1000);
+    g_assert_false(group->lag < 0 || group->arrived_per_s < 0);
+    consumer_group_free(group);
+}
+
 static void add_manifests(GPtrArray *seeds)
 {
     add_files(seeds, SOURCE_ROOT "/tests/policies/manifests", ".yaml");
@@ -266,6 +283,7 @@ const FuzzTarget fuzz_targets[] = {
     {"graphs", fuzz_graphs, NULL},
     {"settings", fuzz_settings, add_keyring},
     {"manifests", fuzz_manifests, add_manifests},
+    {"clusters", fuzz_clusters, NULL},
     {"frames", fuzz_frames, fuzz_add_frames},
     {0},
 };

@@ -38,7 +38,7 @@ def get(url):
 
 
 class Group:
-    """A consumer group with a steady rate and a lag that the test sets, both over all partitions."""
+    """A consumer group with a steady rate and a lag that the test sets, of all partitions."""
 
     def __init__(self, partitions=8, rate=80, lag=0):
         self.partitions, self.rate, self.lag = partitions, rate, lag

@@ -302,7 +302,8 @@ def credentials(space):
     # Its first token is refused, as one that has been revoked is.
     credential = json.dumps({"kind": "ExecCredential", "status": {"token": "%s"}})
     script = f"""case $KUBERNETES_EXEC_INFO in *ExecCredential*) ;; *) exit 1;; esac
-                 if [ -e used ]; then t=$GOOD; else t=revoked; fi; touch used; printf '{credential}' $t"""
+                 if [ -e used ]; then t=$GOOD; else t=revoked; fi
+                 touch used; printf '{credential}' $t"""
     plugin = {
         "apiVersion": "client.authentication.k8s.io/v1",
         "command": "sh",
