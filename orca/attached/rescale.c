@@ -63,8 +63,12 @@ void attached_take_claim(OrcaAttached *attached, Job *job, const OrcaAttachedInp
     if (input->claim.items != NULL)
         g_array_append_vals(g_array_set_size(job->spent_ns, 0), input->claim.items, input->count);
 
-    /* What the last holder did is no one else's doing. */
-    for (uint32_t i = 0; job->obstacle != NULL && i < job->graph->vertex_count; i++)
+    if (job->obstacle == NULL)
+        return;
+
+    /* What another holder does is no reason to stand back, even if we saw it before its claim. */
+    job->stands_back_ns = 0;
+    for (uint32_t i = 0; i < job->graph->vertex_count; i++)
         job->vertices[i].requested = ORCA_NO_INDEX;
 }
 
