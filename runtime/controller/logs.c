@@ -288,7 +288,7 @@ uint64_t logs_take_back(Controller *controller, const Incarnation *borrower,
     return passed;
 }
 
-/* FALSE if any partition is lent. */
+/* FALSE if any partition is lent. After a stall, `now_ns` can be long before a job's removal. */
 static gboolean advance(Log *log, int64_t now_ns)
 {
     gboolean all_here = TRUE;
@@ -297,7 +297,8 @@ static gboolean advance(Log *log, int64_t now_ns)
         if (log->partitions[at].borrower)
             all_here = FALSE;
         else
-            source_log_advance(log->log, at, MIN(now_ns, log->removed_ns - 1));
+            source_log_advance(log->log, at,
+                               log->removed_ns < NEVER_NS ? log->removed_ns - 1 : now_ns);
     }
     return all_here;
 }
