@@ -119,7 +119,7 @@ static void read_counters(const FlowVertex *vertex, FlowTask *task, gboolean que
     raise_to(&values[ORCA_BYTES_IN], whole(values[ORCA_TUPLES_IN] * vertex->bytes));
     raise_to(&values[ORCA_BYTES_OUT], whole(values[ORCA_TUPLES_OUT] * vertex->bytes));
     values[ORCA_BLOCKED_S] = task->total.blocked_s + task->per_s.blocked_s * instant->ahead_s;
-    values[ORCA_FINAL_PUNCTUATIONS] = vertex->finished ? vertex->spec->input_count : 0;
+    raise_to(&values[ORCA_FINAL_PUNCTUATIONS], vertex->finished ? vertex->spec->input_count : 0);
 }
 
 static void read_log(const FlowVertex *source, FlowStage *stage, FlowTask *task,
