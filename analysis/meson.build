@@ -22,7 +22,6 @@ analysis_lib = static_library(
   'federation_diff.c',
   'federation_rows.c',
   'figures.c',
-  'invariant.c',
   'job_graphs.c',
   'json.c',
   'json_comparison.c',

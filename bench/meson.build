@@ -75,3 +75,13 @@ benchmark(
   depends: [operator_modules, policy_modules],
   timeout: 3600,
 )
+
+foreach script : ['sites/schedules', 'sites/without.py']
+  benchmark(
+    script,
+    find_program(script),
+    args: meson.project_build_root(),
+    depends: [spyhop, site_schedules, operator_modules, policy_modules],
+    timeout: 3600,
+  )
+endforeach

@@ -36,7 +36,8 @@ static const GOptionEntry options[] = {
                 "LIST"),
     TEXT_OPTION("from", &typed.from, "Begin no fault before this (the warm-up)", "D"),
     TEXT_OPTION("until", &typed.until, "Begin no fault after this (two thirds of the run)", "D"),
-    TEXT_OPTION("longest", &typed.longest, "Let no fault last longer (a tenth of the run)", "D"),
+    TEXT_OPTION("longest", &typed.longest, "Let no fault last longer (a tenth of the run)",
+                "D|forever"),
     TEXT_OPTION("factor", &typed.factor, "Raise a load or slow a host by at most this (4)", "X"),
     LIST_OPTION("spare", &typed.spared, "Never strike this job, operator, host or site", "NAME"),
     LIST_OPTION("skip", &typed.skipped, "Leave out this expectation or invariant", "NAME"),
@@ -72,13 +73,14 @@ static gboolean read_options(Hunt *hunt, GError **error)
     hunt->blind = typed.blind;
     hunt->tallies = typed.tally;
     bounds->spared = typed.spared;
+    bounds->lasting = g_strcmp0(typed.longest, "forever") == 0;
     if (typed.trials != NULL)
         hunt->budget_ns = NEVER_NS;
     if (!read_duration("--budget", typed.budget, HUNT_RESOLUTION_NS, &hunt->budget_ns, error) ||
         !read_duration("--from", typed.from, 0, &bounds->from_ns, error) ||
         !read_duration("--until", typed.until, HUNT_RESOLUTION_NS, &bounds->until_ns, error) ||
-        !read_duration("--longest", typed.longest, HUNT_RESOLUTION_NS, &bounds->longest_ns,
-                       error) ||
+        !read_duration("--longest", bounds->lasting ? NULL : typed.longest, HUNT_RESOLUTION_NS,
+                       &bounds->longest_ns, error) ||
         !command_parse_uint("--faults", typed.faults, MAX_FAULTS, &bounds->max_faults, error) ||
         !command_parse_uint("--jobs", typed.jobs, MAX_JOBS, &hunt->jobs, error) ||
         !command_parse_count("--trials", typed.trials, 1, G_MAXINT64, &hunt->max_trials, error) ||

@@ -18,7 +18,12 @@ static char *format_fault(const Hunt *hunt, guint index)
     g_autoptr(OrcaNode) node = hunt_fault_to_node(&g_array_index(hunt->finding, HuntFault, index),
                                                   hunt->launch->scenario->setup);
 
-    return g_strchomp(scenario_format(node));
+    g_autofree char *text = scenario_format(node);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    for (char **line = lines; *line != NULL; line++)
+        g_strstrip(*line);
+    return g_strjoinv("", lines);
 }
 
 static void add_finding(JsonBuilder *builder, const Hunt *hunt, const char *path)
@@ -49,8 +54,7 @@ static void print_json(const Hunt *hunt, const char *path)
     json_add_number(builder, "wall_s", seconds_since_start(hunt, g_get_monotonic_time()));
     json_open_object(builder, "struck");
     FOR_EACH (const HuntKind, kind, hunt->bounds.kinds)
-        json_add_number(builder, orca_fault_types[kind->id].element,
-                        (double)hunt->injected[kind->id]);
+        json_add_number(builder, hunt_kind_name(kind), (double)hunt->injected[kind - hunt_kinds]);
     json_builder_end_object(builder);
     if (hunt->finding != NULL)
         add_finding(builder, hunt, path);
@@ -73,15 +77,15 @@ static void print_trials(const Hunt *hunt)
     g_autofree char *until = quantity_format_roughly(ns_to_seconds(bounds->until_ns));
     g_autofree char *longest = quantity_format_roughly(ns_to_seconds(bounds->longest_ns));
 
-    printf("Tried %" G_GUINT64_FORMAT " run%s in %s, with %s%u fault%s from %s to %s, none longer "
-           "than %s:\n ",
+    printf("Tried %" G_GUINT64_FORMAT " run%s in %s, with %s%u fault%s from %s to %s, %s %s:\n ",
            hunt->trials, plural(hunt->trials), took, hunt->blind ? "" : "up to ",
-           bounds->max_faults, plural(bounds->max_faults), from, until, longest);
+           bounds->max_faults, plural(bounds->max_faults), from, until,
+           bounds->lasting ? "each for ever or for at most" : "none longer than", longest);
     for (guint i = 0; i < bounds->kinds->len; i++) {
-        OrcaFaultKind kind = ((const HuntKind *)bounds->kinds->pdata[i])->id;
+        const HuntKind *kind = bounds->kinds->pdata[i];
 
-        printf("%s %" G_GUINT64_FORMAT " %s", i > 0 ? "," : "", hunt->injected[kind],
-               orca_fault_types[kind].element);
+        printf("%s %" G_GUINT64_FORMAT " %s", i > 0 ? "," : "", hunt->injected[kind - hunt_kinds],
+               hunt_kind_name(kind));
     }
     puts(".");
     if (hunt->inconclusive > 0)

@@ -3,12 +3,12 @@
 
 #include "analysis/condition.h"
 #include "analysis/figures.h"
-#include "analysis/invariant.h"
 #include "analysis/user_query.h"
 #include "base/each.h"
 #include "base/error.h"
 #include "base/format.h"
 #include "base/quantity.h"
+#include "experiment/invariants/invariant.h"
 
 #define MAX_NAME_LENGTH 90
 
@@ -97,25 +97,25 @@ static Measurement measure_condition(const ScenarioExpectation *one, const OrcaS
     return result;
 }
 
-static Measurement measure_invariant(const ScenarioExpectation *one, const OrcaSetup *setup,
+static Measurement measure_invariant(const ScenarioExpectation *one, const Scenario *scenario,
                                      Store *store, int64_t run_id)
 {
-    int64_t timeout_ns = one->within_ns >= 0 ? one->within_ns : invariant_timeout_ns(setup);
     g_autofree char *first = NULL;
-    int64_t count = invariant_count(one->invariant, timeout_ns, store, run_id, &first);
+    int64_t count =
+        invariant_count(one->invariant, scenario, one->within_ns, store, run_id, &first);
     char *name = g_strdup_printf("%s (%s%s%s)", expect_name(one), invariant_meaning(one->invariant),
                                  first != NULL ? ": " : "", or_empty(first));
 
     return (Measurement){name, (double)count, 0, 0, NULL};
 }
 
-static Measurement measure(const ScenarioExpectation *one, const OrcaSetup *setup, Store *store,
+static Measurement measure(const ScenarioExpectation *one, const Scenario *scenario, Store *store,
                            int64_t run_id)
 {
     if (one->invariant != NULL)
-        return measure_invariant(one, setup, store, run_id);
+        return measure_invariant(one, scenario, store, run_id);
     if (one->metric != NULL || one->signal != NULL)
-        return measure_condition(one, setup, store, run_id);
+        return measure_condition(one, scenario->setup, store, run_id);
     return measure_value(one, store, run_id);
 }
 
@@ -123,7 +123,7 @@ void expect_evaluate(const Scenario *scenario, Store *store, int64_t run_id, Bat
 {
     FOR_EACH_VALUE (const ScenarioExpectation, one, scenario->expectations) {
         g_autofree char *place = g_strdup_printf("%s:%ld", one->node->file, one->node->line);
-        Measurement result = measure(one, scenario->setup, store, run_id);
+        Measurement result = measure(one, scenario, store, run_id);
         gboolean found = result.problem == NULL;
 
         batch_add(batch, "add_expectation",

@@ -75,3 +75,52 @@ HAVING count(DISTINCT time_s) > 2
                     HAVING max(other.value) - min(other.value) > 0.9 * (max(other.time_s) - min(other.time_s)))
     AND count(DISTINCT iif(name = 'tuples_in', value, NULL)) <= 1
     AND count(DISTINCT iif(name = 'tuples_out', value, NULL)) <= 1;
+
+-- name: invariant_one_writer
+-- A stay's detail names the job's first submission, since a later job may have the same name.
+WITH stays AS MATERIALIZED (
+    SELECT site, peer, subject, name, detail, time_ns,
+        lead(time_ns, 1, 9e18) OVER (PARTITION BY peer, subject, site ORDER BY seq) AS until_ns
+    FROM stored_dealings WHERE run_id = ?1 AND topic = 4)
+SELECT printf('%s at %s and %s from %.1f s', subject, a.site, b.site, max(a.time_ns, b.time_ns) / 1e9)
+FROM stays AS a JOIN stays AS b USING (peer, subject, name, detail)
+WHERE name = 'present' AND a.site < b.site AND max(a.time_ns, b.time_ns) < min(a.until_ns, b.until_ns)
+ORDER BY max(a.time_ns, b.time_ns);
+
+-- name: invariant_rows_once
+SELECT rtrim(message, '.') FROM warnings
+WHERE run_id = ?1 AND kind IN ('output_repeated', 'output_missing');
+
+-- name: invariant_history
+-- The list (experiment/invariants/history.h), site, peer, kind, subject, detail, from and until.
+SELECT 0, site, detail ->> 'from', name, subject, NULL, time_ns / 1e9 AS time_s,
+    time_ns / 1e9 + coalesce(value, iif(name LIKE '%crash' OR name = 'torn_checkpoint', 0, 1e99)), seq
+FROM stored_notes WHERE run_id = ?1 AND topic = 2
+UNION ALL
+SELECT 1, site, NULL, kind, subject, coalesce(detail ->> 'application', detail ->> 'on'), time_s,
+    coalesce(ended_s, time_s), seq
+FROM actions WHERE run_id = ?1
+    AND (kind IN ('offload', 'cancel') AND outcome IN ('done', 'pending', 'unknown')
+        OR kind IN ('submit', 'honour') AND outcome = 'done')
+UNION ALL
+SELECT * FROM (
+    SELECT 2, site, NULL, name AS state, job, replica, time_ns / 1e9,
+        lead(time_ns / 1e9, 1, 1e99) OVER (PARTITION BY site, job, subject, replica ORDER BY seq), seq
+    FROM stored_notes WHERE run_id = ?1 AND topic = 5)
+WHERE state <> 'gone'
+UNION ALL
+SELECT * FROM (
+    SELECT 3, site, peer, name, subject, NULL, time_ns / 1e9,
+        lead(time_ns / 1e9, 1, 1e99) OVER (PARTITION BY peer, subject, site ORDER BY seq), seq
+    FROM stored_dealings WHERE run_id = ?1 AND topic = 4)
+WHERE name = 'present'
+UNION ALL
+SELECT 4, site, peer, name, subject, NULL, time_ns / 1e9, time_ns / 1e9, seq
+FROM stored_dealings WHERE run_id = ?1 AND topic = 3 AND name = 'guarded'
+UNION ALL
+SELECT 5, site, NULL, kind, subject, NULL, time_s, time_s, seq
+FROM events WHERE run_id = ?1 AND kind IN ('job_suspended', 'job_resumed')
+UNION ALL
+SELECT 6, site, peer, name, subject, NULL, time_ns / 1e9, time_ns / 1e9, seq
+FROM stored_dealings WHERE run_id = ?1 AND topic = 2 AND name <> 'letter' AND bytes > 0
+ORDER BY time_s, seq;

@@ -40,6 +40,14 @@ SELECT * FROM (
     SELECT 'sites: ' || kind, '', time_s, time_s, site, NULL, NULL, NULL, NULL
     FROM federation WHERE run_id = ?1 LIMIT 1000)
 UNION ALL
+-- A partner can fail at any time at which a site relies on it.
+SELECT * FROM (
+    SELECT 'partner', '', time_s,
+        lead(time_s, 1, (SELECT duration_s FROM runs WHERE run_id = ?1))
+            OVER (PARTITION BY site, subject ORDER BY time_s),
+        peer, NULL, NULL, NULL, NULL
+    FROM federation WHERE run_id = ?1 AND kind = 'guarded' LIMIT 200)
+UNION ALL
 SELECT * FROM (
     SELECT 'fault', kind, time_s, time_s + coalesce(duration_s, 0), site, NULL, NULL, NULL, NULL
     FROM faults WHERE run_id = ?1 LIMIT 1000)

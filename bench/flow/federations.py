@@ -98,6 +98,8 @@ def protect(draw: Draw, job: Job) -> None:
     stated: Attributes = draw.options(APPLICATION)
     if job.element.get("recovery") != "terminate":
         stated |= draw.options(BACKUP)
+    if stated.get("backup") == "pair" and job.names("TcpSink", "StoreSink"):
+        stated["backup"] = "lease"
     if job.names("Import", "Export"):
         stated = {"priority": stated.get("priority", 0)}
     job.element.attrib |= {name: str(value) for name, value in stated.items()}

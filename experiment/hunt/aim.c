@@ -17,6 +17,11 @@
 #define WITH_REPAIR 0.25
 #define AT_ALL_PES 0.5
 #define AT_ONE_LINK 0.5
+#define AT_ANY_SITE 0.5
+#define FOREVER 0.5
+
+/* Among sites, some kinds are tried this many times as often. */
+#define AMONG_SITES 3
 
 static gboolean chance(Hunt *hunt, double share)
 {
@@ -33,14 +38,29 @@ static guint one_of(Hunt *hunt, guint count)
     return (guint)draw_below(&hunt->stream, count);
 }
 
+static gboolean has_partners(const Hunt *hunt)
+{
+    return hunt->launch->scenario->setup->sites->len > 1;
+}
+
+/* These leave a site half broken, and its partners to notice. */
+static gboolean concerns_partners(const HuntKind *kind)
+{
+    return kind->action == NULL &&
+           (kind->id == ORCA_FAULT_HOST_DOWN || kind->id == ORCA_FAULT_CONTROLLER_CRASH);
+}
+
 static const HuntKind *choose_kind(Hunt *hunt)
 {
     const HuntKind *chosen = NULL;
     guint total = 0;
 
     FOR_EACH (const HuntKind, kind, hunt->bounds.kinds) {
-        total += kind->weight;
-        if (one_of(hunt, total) < kind->weight)
+        guint weight =
+            kind->weight * (has_partners(hunt) && concerns_partners(kind) ? AMONG_SITES : 1);
+
+        total += weight;
+        if (one_of(hunt, total) < weight)
             chosen = kind;
     }
     return chosen;
@@ -52,7 +72,8 @@ static int64_t choose_length(Hunt *hunt, const HuntKind *kind)
     double shortest = fmin(longest / LENGTH_RANGE, NS_PER_S);
 
     if (kind->length == LENGTH_NONE ||
-        (kind->length == LENGTH_SOMETIMES && !chance(hunt, WITH_REPAIR)))
+        (kind->length == LENGTH_SOMETIMES && !chance(hunt, WITH_REPAIR)) ||
+        (kind->length == LENGTH_OR_FOREVER && hunt->bounds.lasting && chance(hunt, FOREVER)))
         return 0;
 
     /* Half are spread over the orders of magnitude, and half are of the order of the longest. */
@@ -202,14 +223,18 @@ static const OrcaSiteSpec *choose_site(Hunt *hunt, const Target *subject)
     return &g_array_index(sites, OrcaSiteSpec, one_of(hunt, sites->len));
 }
 
-/* An empty host matters too: a PE may be about to start on it. */
+/* An empty host matters too: a PE may be about to start on it, or its site may be a backup. */
 static gboolean choose_host(Hunt *hunt, const Outcome *outcome, const Target *subject,
                             HuntFault *fault)
 {
     const Target *pe = subject != NULL && subject->host != NULL
                            ? subject
                            : choose_pe(hunt, outcome, NULL, fault->at_ns);
-    const OrcaSiteSpec *site = choose_site(hunt, pe);
+
+    if (has_partners(hunt) && chance(hunt, AT_ANY_SITE))
+        pe = NULL;
+
+    const OrcaSiteSpec *site = choose_site(hunt, pe != NULL || !has_partners(hunt) ? pe : subject);
     const char *host = pe != NULL ? pe->host : NULL;
 
     if (host == NULL || (subject == NULL && chance(hunt, AT_RANDOM)))
@@ -227,6 +252,15 @@ static gboolean choose_target(Hunt *hunt, const Outcome *outcome, const Target *
 
     if (type == TARGET_HOST)
         return choose_host(hunt, outcome, subject, fault);
+    if (fault->kind->action != NULL) {
+        const Target *pe = choose_pe(hunt, outcome, subject, fault->at_ns);
+
+        fault->target = pe != NULL ? *pe : fault->target;
+        return (pe != NULL || type == TARGET_CIP || type == TARGET_EVENT) &&
+               hunt_choose_action(hunt, fault) && !is_spared(hunt, fault->target.job) &&
+               !is_spared(hunt, fault->target.site) &&
+               !is_spared(hunt, fault->target.operator_name);
+    }
     if (type == TARGET_PE || (type == TARGET_PE_OR_ALL && !chance(hunt, AT_ALL_PES))) {
         const Target *pe = choose_pe(hunt, outcome, subject, fault->at_ns);
 

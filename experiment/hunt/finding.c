@@ -1,10 +1,10 @@
 /* Writes the scenario of each trial, and that of the finding. */
 #include <gio/gio.h>
 
-#include "analysis/invariant.h"
 #include "base/each.h"
 #include "experiment/expect.h"
 #include "experiment/hunt/hunt.h"
+#include "experiment/invariants/invariant.h"
 #include "plugins/policy.h"
 
 /* A trial runs in a folder of its own, and the finding may be put anywhere. */
@@ -81,12 +81,21 @@ void hunt_choose_expectations(Hunt *hunt)
 static OrcaNode *with_faults(const Hunt *hunt, const GArray *schedule)
 {
     OrcaNode *root = orca_node_copy(hunt->root);
-    OrcaNode *faults = schedule->len > 0 ? orca_node_new("faults", root->file, root->line) : NULL;
+    OrcaNode *faults = NULL;
 
-    FOR_EACH_VALUE (const HuntFault, fault, schedule)
-        orca_node_append(faults, hunt_fault_to_node(fault, hunt->launch->scenario->setup));
-    if (faults != NULL)
-        orca_node_append(root, faults);
+    FOR_EACH_VALUE (const HuntFault, fault, schedule) {
+        OrcaNode *node = hunt_fault_to_node(fault, hunt->launch->scenario->setup);
+
+        if (fault->kind->action != NULL) {
+            hunt_add_action(root, fault, node);
+            continue;
+        }
+        if (faults == NULL) {
+            faults = orca_node_new("faults", root->file, root->line);
+            orca_node_append(root, faults);
+        }
+        orca_node_append(faults, node);
+    }
     return root;
 }
 
@@ -141,10 +150,15 @@ static char *heading(const Hunt *hunt)
 {
     g_autofree char *source = g_filename_display_basename(hunt->launch->path);
     GString *text = g_string_new(NULL);
+    gboolean has_actions = FALSE;
 
+    FOR_EACH_VALUE (const HuntFault, fault, hunt->finding)
+        has_actions |= fault->kind->action != NULL;
     g_string_printf(text, FINDING_MARK " in %s, with the %s engine%s.\n     It fails: %s", source,
                     hunt->world->name,
-                    hunt->finding->len > 0 ? "; the last <faults> are its own" : "",
+                    has_actions              ? "; it added the last faults, rules or events"
+                    : hunt->finding->len > 0 ? "; the last <faults> are its own"
+                                             : "",
                     hunt->failure.message);
     while (g_string_replace(text, "--", "- -", 0) > 0)
         continue;

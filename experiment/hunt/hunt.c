@@ -1,11 +1,11 @@
 /* Sees a hunt through: a run without faults, then the search, then shrinking. */
 #include "experiment/hunt/hunt.h"
 
-#include "analysis/invariant.h"
 #include "base/each.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "experiment/expect.h"
+#include "experiment/invariants/invariant.h"
 #include "orca/model/attributes.h"
 
 #define DEFAULT_BUDGET_NS (60 * NS_PER_S)
@@ -61,18 +61,30 @@ static gboolean check_among(const char *complaint, char **words, GPtrArray *know
     return TRUE;
 }
 
+/* A fault that never ends, or a cancel, breaks most expectations all by itself. */
+static gboolean tries_everything(const Hunt *hunt)
+{
+    gboolean only_invariants = TRUE;
+
+    FOR_EACH_VALUE (const ScenarioExpectation, one, hunt->launch->scenario->expectations)
+        only_invariants &= one->invariant != NULL;
+    return hunt->launch->scenario->setup->sites->len > 1 &&
+           (only_invariants || hunt->invariants_only);
+}
+
 static gboolean choose_kinds(Hunt *hunt, GError **error)
 {
     g_auto(GStrv) wanted = orca_split_words(hunt->kind_names);
     g_autoptr(GPtrArray) known = g_ptr_array_new();
 
     for (const HuntKind *kind = hunt_kinds; kind->weight > 0; kind++) {
-        const char *element = orca_fault_types[kind->id].element;
+        const char *element = hunt_kind_name(kind);
 
         if (kind->applies != NULL && !kind->applies(hunt->launch->scenario))
             continue;
         g_ptr_array_add(known, (char *)element);
-        if (wanted == NULL || g_strv_contains((const char *const *)wanted, element))
+        if (wanted != NULL ? g_strv_contains((const char *const *)wanted, element)
+                           : kind->action == NULL || tries_everything(hunt))
             g_ptr_array_add(hunt->bounds.kinds, (HuntKind *)kind);
     }
     return check_among("--kinds: no kind of fault for this scenario is called", wanted, known,
@@ -215,6 +227,7 @@ gboolean hunt_run(Hunt *hunt, GError **error)
     if (!choose_kinds(hunt, error) || !check_skipped(hunt, error))
         return FALSE;
 
+    hunt->bounds.lasting |= hunt->bounds.longest_ns < 0 && tries_everything(hunt);
     hunt->deadline_us = hunt->began_us + hunt->budget_ns / 1000;
     hunt->stream =
         draw_fork(draw_stream(hunt->launch->scenario->setup->seed, "", "hunt"), hunt->seed);

@@ -20,12 +20,20 @@ typedef enum {
     TARGET_SITE,
     TARGET_SITE_OR_LINK,
     TARGET_SERVICE,
+
+    /* These are of actions. */
+    TARGET_JOB,
+    TARGET_JOB_AND_SITE,
+    TARGET_OPERATOR,
+    TARGET_CIP,
+    TARGET_EVENT,
 } TargetType;
 
 typedef enum {
     LENGTH_NONE,
     LENGTH_SOMETIMES,
     LENGTH_ALWAYS,
+    LENGTH_OR_FOREVER, /* as the last, unless the bounds let faults last */
 } Length;
 
 typedef struct {
@@ -34,7 +42,21 @@ typedef struct {
     Length length;
     guint weight;                                  /* how often it is tried, against the others */
     gboolean (*applies)(const Scenario *scenario); /* NULL: to every scenario */
+    const char
+        *action; /* its element, if it is something that a policy does; `id` is then unused */
 } HuntKind;
+
+#define HUNT_MAX_KINDS 32
+
+static inline const char *hunt_kind_name(const HuntKind *kind)
+{
+    return kind->action != NULL ? kind->action : orca_fault_types[kind->id].element;
+}
+
+static inline gboolean hunt_kind_has_factor(const HuntKind *kind)
+{
+    return kind->action == NULL && orca_fault_types[kind->id].needs_factor;
+}
 
 /* Ends with one whose weight is 0. */
 extern const HuntKind hunt_kinds[];
@@ -55,12 +77,27 @@ typedef struct {
     int64_t for_ns; /* 0 for none */
     double factor;
     Target target;
-    const char *other_site; /* of a partition; or NULL */
+    const char *other_site; /* of a partition or an offload; or NULL */
     const char *service;    /* or NULL */
+
+    uint32_t orchestrator;  /* that takes an action, by its place among its site's */
+    const OrcaNode *stated; /* the <cip> that it withdraws, or the <event> that comes again */
+    uint32_t replicas;      /* of a rescale */
 } HuntFault;
 
 GArray *schedule_new(void);
 OrcaNode *hunt_fault_to_node(const HuntFault *fault, const OrcaSetup *setup);
+
+/* ---- actions.c: what a hunt can make a policy do ---- */
+
+gboolean hunt_can_add_rules(const Scenario *scenario);
+
+/* Completes an action, whose target is a living PE if it needs one. FALSE if it cannot be taken. */
+gboolean hunt_choose_action(Hunt *hunt, HuntFault *action);
+
+/* A <rule> or an <event>, whose time is `at`; and that, put in its place in a scenario. */
+OrcaNode *hunt_action_to_node(const HuntFault *action, const char *at);
+void hunt_add_action(OrcaNode *root, const HuntFault *action, OrcaNode *node);
 
 /* ---- trial.c: one run, in a worker process ---- */
 
@@ -138,6 +175,7 @@ typedef struct {
     int64_t from_ns;
     int64_t until_ns; /* -1 until the first run has shown the duration, as is the next */
     int64_t longest_ns;
+    gboolean lasting; /* faults may also never end */
     double factor;
     char **spared; /* jobs, operators and hosts; or NULL */
 } Bounds;
@@ -173,8 +211,8 @@ struct Hunt {
     guint64 failed;
     guint64 inconclusive;
     guint64 shrinking_trials;
-    guint64 injected[ORCA_FAULT_KIND_COUNT];
-    char *inconclusive_reason; /* the first */
+    guint64 injected[HUNT_MAX_KINDS]; /* by the position in hunt_kinds */
+    char *inconclusive_reason;        /* the first */
 
     GArray *finding; /* a schedule; NULL while there is none */
     Failure failure;

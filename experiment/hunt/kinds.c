@@ -18,14 +18,24 @@ static gboolean has_sites(const Scenario *scenario)
     return scenario->setup->sites->len > 1;
 }
 
+static gboolean has_sites_with_rules(const Scenario *scenario)
+{
+    return has_sites(scenario) && hunt_can_add_rules(scenario);
+}
+
+static gboolean has_events(const Scenario *scenario)
+{
+    return scenario->setup->user_events->len > 0;
+}
+
 /* Simpler ones come first. Those that lose something are tried more often, since more of a policy
  * deals with them. */
 const HuntKind hunt_kinds[] = {
     {ORCA_FAULT_CRASH, TARGET_PE, LENGTH_SOMETIMES, .weight = 6},
-    {ORCA_FAULT_HOST_DOWN, TARGET_HOST, LENGTH_ALWAYS, .weight = 4},
+    {ORCA_FAULT_HOST_DOWN, TARGET_HOST, LENGTH_OR_FOREVER, .weight = 4},
     {ORCA_FAULT_HANG, TARGET_PE, LENGTH_ALWAYS, .weight = 1},
     {ORCA_FAULT_HOST_HANG, TARGET_HOST, LENGTH_ALWAYS, .weight = 1},
-    {ORCA_FAULT_SLOW_HOST, TARGET_HOST, LENGTH_ALWAYS, .weight = 1},
+    {ORCA_FAULT_SLOW_HOST, TARGET_HOST, LENGTH_OR_FOREVER, .weight = 1},
     {ORCA_FAULT_METRICS_LOST, TARGET_PE_OR_ALL, LENGTH_ALWAYS, .weight = 2},
     {ORCA_FAULT_ACTIONS_LATE, TARGET_SITE, LENGTH_ALWAYS, .weight = 2},
     {ORCA_FAULT_ACTIONS_FAIL, TARGET_SITE, LENGTH_ALWAYS, .weight = 2},
@@ -33,11 +43,25 @@ const HuntKind hunt_kinds[] = {
     {ORCA_FAULT_TORN_CHECKPOINT, TARGET_SITE, LENGTH_NONE, .weight = 2, .applies = has_checkpoints},
     {ORCA_FAULT_POLICY_CRASH, TARGET_SITE, LENGTH_ALWAYS, .weight = 1},
     {ORCA_FAULT_CONTROLLER_CRASH, TARGET_SITE, LENGTH_ALWAYS, .weight = 2},
-    {ORCA_FAULT_SITE_DOWN, TARGET_SITE, LENGTH_ALWAYS, .weight = 6, .applies = has_sites},
-    {ORCA_FAULT_PARTITION, TARGET_SITE_OR_LINK, LENGTH_ALWAYS, .weight = 8, .applies = has_sites},
-    {ORCA_FAULT_SERVICE_DOWN, TARGET_SERVICE, LENGTH_ALWAYS, .weight = 3, .applies = has_sites},
+    {ORCA_FAULT_SITE_DOWN, TARGET_SITE, LENGTH_OR_FOREVER, .weight = 6, .applies = has_sites},
+    {ORCA_FAULT_PARTITION, TARGET_SITE_OR_LINK, LENGTH_OR_FOREVER, .weight = 8,
+     .applies = has_sites},
+    {ORCA_FAULT_SERVICE_DOWN, TARGET_SERVICE, LENGTH_OR_FOREVER, .weight = 3, .applies = has_sites},
+    {.action = "cancel", .target_type = TARGET_JOB, .weight = 2, .applies = hunt_can_add_rules},
+    {.action = "rescale",
+     .target_type = TARGET_OPERATOR,
+     .weight = 2,
+     .applies = hunt_can_add_rules},
+    {.action = "offload",
+     .target_type = TARGET_JOB_AND_SITE,
+     .weight = 4,
+     .applies = has_sites_with_rules},
+    {.action = "honour", .target_type = TARGET_CIP, .weight = 2, .applies = has_sites},
+    {.action = "event", .target_type = TARGET_EVENT, .weight = 2, .applies = has_events},
     {0},
 };
+
+G_STATIC_ASSERT(G_N_ELEMENTS(hunt_kinds) <= HUNT_MAX_KINDS);
 
 GArray *schedule_new(void)
 {
@@ -45,28 +69,31 @@ GArray *schedule_new(void)
 }
 
 /* "12.5s" reads better than "12500ms". */
-static void set_duration(OrcaNode *node, const char *attribute, int64_t ns)
+static char *format_duration(int64_t ns)
 {
     char number[G_ASCII_DTOSTR_BUF_SIZE];
-    g_autofree char *text =
-        ns % NS_PER_S == 0
-            ? quantity_format_duration(ns)
-            : g_strconcat(g_ascii_formatd(number, sizeof number, "%.13g", ns_to_seconds(ns)), "s",
-                          NULL);
 
-    orca_node_set(node, attribute, text);
+    return ns % NS_PER_S == 0
+               ? quantity_format_duration(ns)
+               : g_strconcat(g_ascii_formatd(number, sizeof number, "%.13g", ns_to_seconds(ns)),
+                             "s", NULL);
 }
 
 OrcaNode *hunt_fault_to_node(const HuntFault *fault, const OrcaSetup *setup)
 {
+    g_autofree char *at = format_duration(fault->at_ns);
+    g_autofree char *length = fault->for_ns > 0 ? format_duration(fault->for_ns) : NULL;
+
+    if (fault->kind->action != NULL)
+        return hunt_action_to_node(fault, at);
+
     const OrcaFaultType *type = &orca_fault_types[fault->kind->id];
     const Target *target = &fault->target;
     OrcaNode *node = orca_node_new(type->element, g_intern_static_string("hunt"), 0);
     char number[G_ASCII_DTOSTR_BUF_SIZE];
 
-    set_duration(node, "at", fault->at_ns);
-    if (fault->for_ns > 0)
-        set_duration(node, "for", fault->for_ns);
+    orca_node_set(node, "at", at);
+    orca_node_set(node, "for", length);
     if (setup->sites->len > 1)
         orca_node_set(node, "site", target->site);
     orca_node_set(node, "from", fault->other_site);

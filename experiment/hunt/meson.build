@@ -1,5 +1,6 @@
 hunt_lib = static_library(
   'hunt',
+  'actions.c',
   'aim.c',
   'finding.c',
   'hunt.c',

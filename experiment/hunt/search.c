@@ -207,7 +207,7 @@ static void judge(Search *search, Trial *trial)
 
     hunt->trials++;
     FOR_EACH_VALUE (const HuntFault, fault, trial->schedule)
-        hunt->injected[fault->kind->id]++;
+        hunt->injected[fault->kind - hunt_kinds]++;
 
     if (outcome->inconclusive_reason != NULL) {
         if (hunt->inconclusive++ == 0)

@@ -25,7 +25,8 @@ static void offer_change(Attempt *attempt, guint index, HuntFault fault)
 
     if (fault.at_ns < bounds->from_ns || fault.at_ns > bounds->until_ns ||
         fault.for_ns > bounds->longest_ns ||
-        (fault.for_ns == 0 && fault.kind->length == LENGTH_ALWAYS))
+        (fault.for_ns == 0 && (fault.kind->length == LENGTH_ALWAYS ||
+                               (fault.kind->length == LENGTH_OR_FOREVER && !bounds->lasting))))
         return;
 
     GArray *schedule = g_array_copy(attempt->hunt->finding);
@@ -74,7 +75,8 @@ static void offer_shorter(Attempt *attempt, guint index)
         HuntFault shorter = fault;
 
         shorter.for_ns = lengths_ns[i] / NS_PER_S * NS_PER_S;
-        if (shorter.for_ns >= fault.for_ns || (i > 0 && shorter.for_ns == 0))
+        if (shorter.for_ns >= fault.for_ns ||
+            (shorter.for_ns == 0 && (i > 0 || fault.kind->length != LENGTH_SOMETIMES)))
             continue;
         offer_change(attempt, index, shorter);
         shorter.at_ns += fault.for_ns - shorter.for_ns;
@@ -88,8 +90,7 @@ static void offer_milder(Attempt *attempt, guint index)
     const HuntFault fault = fault_at(attempt, index);
     const double factors[] = {2, ceil(fault.factor / 2), ceil(fault.factor) - 1};
 
-    for (size_t i = 0; orca_fault_types[fault.kind->id].needs_factor && i < G_N_ELEMENTS(factors);
-         i++) {
+    for (size_t i = 0; hunt_kind_has_factor(fault.kind) && i < G_N_ELEMENTS(factors); i++) {
         HuntFault milder = fault;
 
         milder.factor = factors[i];

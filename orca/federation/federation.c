@@ -1,31 +1,23 @@
 /* The federation's life cycle, and its step: routes each input to a component. */
 #include "orca/federation/federation.h"
 #include "orca/federation/backup/hosted_job.h"
+#include "orca/federation/component/delegation.h"
 #include "orca/federation/discovery/discovery.h"
 #include "orca/federation/inquiry/inquiry.h"
 
 /* In the order that they reconcile. A component comes after those that use it, so that it can tell
  * what is no longer asked of it. */
 static const Component *const components[] = {
-    &storage_component,
-    &segments_component,
-    &protected_jobs_component,
-    &witness_component,
-    &selection_component,
-    &hosted_jobs_component,
-    &inquiries_component,
-    &fragments_component,
-    &metering_component,
-    &vo_scheduler_component,
-    &search_component,
-    &directory_component,
-    &hierarchy_component,
-    &accounts_component,
-    &center_component,
-    &managed_jobs_component,
-    &local_jobs_component,
-    &messaging_component,
-    NULL,
+    &storage_component,        &segments_component,
+    &protected_jobs_component, &witness_component,
+    &selection_component,      &hosted_jobs_component,
+    &inquiries_component,      &fragments_component,
+    &metering_component,       &vo_scheduler_component,
+    &search_component,         &directory_component,
+    &hierarchy_component,      &accounts_component,
+    &center_component,         &managed_jobs_component,
+    &local_jobs_component,     &messaging_component,
+    &delegation_component,     NULL,
 };
 
 /* Components that keep undoing each other's work would otherwise hang the run. */

@@ -27,6 +27,7 @@ federation_lib = static_library(
   'cip/terms.c',
   'cip/unknown_names.c',
   'component/access.c',
+  'component/delegation.c',
   'component/memory.c',
   'component/messaging.c',
   'component/outbox.c',

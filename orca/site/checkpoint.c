@@ -140,6 +140,8 @@ static void complete(OrcaSite *site, Job *job)
     }
     FOR_EACH_VALUE (const OrcaReplicaState, share, checkpoints->shares)
         site_logs_commit(job, share->blob);
+    if (checkpoints->first_committed == COMMIT_AFTER_NEXT)
+        checkpoints->first_committed = checkpoints->number + 1;
     if (checkpoints->number < checkpoints->first_committed) {
         checkpoints->delivered = 0;
         g_byte_array_set_size(checkpoints->output, 0);

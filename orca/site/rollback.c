@@ -256,7 +256,7 @@ void rollback_promote(OrcaSite *site, Job *job, const OrcaRequest *request)
 
     checkpoint_abandon(site, job, "the job was promoted");
     if (start == NULL) {
-        checkpoints->first_committed = checkpoints->number + 2;
+        checkpoints->first_committed = COMMIT_AFTER_NEXT;
         checkpoints->wanted = TRUE;
     } else {
         g_ptr_array_set_size(checkpoints->kept, 0);

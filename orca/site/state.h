@@ -131,6 +131,7 @@ typedef struct {
     gboolean damaged;     /* a PE has failed since the last rollback */
     gboolean warned_of_pairs;
     uint32_t first_committed; /* the output of earlier ones is dropped: the job is muted */
+#define COMMIT_AFTER_NEXT (UINT32_MAX - 1) /* whichever that is: the next to complete */
 
     /* The newest. */
     uint32_t number;

@@ -119,7 +119,7 @@ static gboolean check_pair(const Loading *loading, const OrcaNode *application, 
     for (uint32_t i = 0; graph != NULL && i < graph->vertex_count; i++) {
         const char *kind = graph->vertices[i].kind->name;
 
-        if (g_str_equal(kind, "TCPSink") || g_str_equal(kind, "StoreSink"))
+        if (g_str_equal(kind, "TcpSink") || g_str_equal(kind, "StoreSink"))
             return orca_node_blame(application, "backup", error,
                                    "the second copy of a pair could not keep its %s '%s' from "
                                    "writing; use backup=\"lease\"",

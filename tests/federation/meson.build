@@ -1,4 +1,4 @@
-foreach name : ['inquiries', 'discovery', 'priorities', 'store', 'takeover', 'cases']
+foreach name : ['inquiries', 'discovery', 'priorities', 'store', 'takeover', 'cases', 'reconcile']
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: trial_dep),
@@ -20,3 +20,21 @@ test(
   env: test_env,
   suite: 'federation',
 )
+
+site_schedules = executable(
+  'schedules',
+  'schedules.c',
+  'random_schedule.c',
+  dependencies: experiment_dep,
+)
+foreach engine, count : {'tuple': '20', 'flow': '10'}
+  test(
+    'schedules-' + engine,
+    site_schedules,
+    args: [engine, '0', count],
+    env: test_env,
+    depends: [operator_modules, policy_modules],
+    suite: 'federation',
+    timeout: 120,
+  )
+endforeach

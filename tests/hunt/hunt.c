@@ -175,6 +175,23 @@ static void test_the_budget_ends_it(void)
     trial_assert_says(trial->err, "raise --budget");
 }
 
+/* Each of these breaks the expectation all by itself, so it is tried only on request. */
+static void test_actions_and_lasting_faults(void)
+{
+    g_autoptr(Trial) trial =
+        trial_with("<expect name='ended' max='0'>SELECT (SELECT count(*) FROM actions WHERE kind = "
+                   "'cancel') + "
+                   "(SELECT count(*) FROM hosts WHERE state = 'down' AND until_s = 600)</expect>");
+
+    g_assert_cmpint(HUNT(trial, "--trials", "16", "--kinds", "host-down"), ==, 0);
+    g_assert_cmpint(HUNT(trial, "--trials", "16", "--kinds", "host-down", "--longest", "forever"),
+                    ==, 1);
+    g_assert_null(strstr(trial->out, "for=\""));
+    g_assert_cmpint(HUNT(trial, "--trials", "16", "--kinds", "cancel"), ==, 1);
+    trial_assert_says(trial->out, "<rule at=* on=\"timer\"><cancel job=\"A\"/></rule>");
+    g_assert_cmpint(trial_run(trial, "sim", "finding.xml", NULL), ==, 1);
+}
+
 static void test_refusals(void)
 {
     static const char *const cases[][3] = {
@@ -211,6 +228,7 @@ int main(int argc, char **argv)
     g_test_add_func("/hunt/library", test_the_library);
     g_test_add_func("/hunt/failed-assertion", test_a_failed_assertion_is_a_finding);
     g_test_add_func("/hunt/budget", test_the_budget_ends_it);
+    g_test_add_func("/hunt/actions-and-lasting-faults", test_actions_and_lasting_faults);
     g_test_add_func("/hunt/refusals", test_refusals);
     return g_test_run();
 }

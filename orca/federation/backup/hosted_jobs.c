@@ -38,7 +38,7 @@ static void set_present(OrcaFederation *federation, HostedJob *hosted, gboolean 
 {
     if (hosted->present != present)
         federation_record_presence(federation, hosted_job_name(hosted), hosted->owner, present,
-                                   has_one_writer(hosted->graph));
+                                   has_one_writer(hosted->graph) ? hosted->origin_ns : -1);
     hosted->present = present;
 }
 

@@ -103,7 +103,7 @@ static char *check_operators(OrcaFederation *federation, HostedJob *hosted)
             access_check(federation, (OrcaQuestion){hosted->role, .asker = hosted->owner,
                                                     .operator_name = kind->name});
 
-        if (!decision.allowed || !access_has_installed(federation, kind))
+        if (!decision.allowed || !orca_inventory_has_installed(federation->inventory, kind))
             return refuse_by(federation, hosted, request,
                              decision.allowed ? "not installed" : decision.term);
         cores = fmin(cores, decision.cores);

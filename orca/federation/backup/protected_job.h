@@ -83,8 +83,9 @@ typedef struct {
 
 /* What a policy may have changed of a job. It goes wherever the job goes. */
 typedef struct {
-    GArray *replicas;    /* of uint32_t, by unit */
-    int64_t interval_ns; /* between checkpoints; 0 for what the application states */
+    const OrcaGraph *graph; /* borrowed */
+    GArray *replicas;       /* of uint32_t, by unit */
+    int64_t interval_ns;    /* between checkpoints; 0 for what the application states */
     int32_t priority;
 } JobSettings;
 

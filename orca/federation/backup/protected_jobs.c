@@ -42,6 +42,14 @@ ProtectedJob *protected_jobs_find(const OrcaFederation *federation, const char *
     return NULL;
 }
 
+static void record_presence(OrcaFederation *federation, const ProtectedJob *job, gboolean present)
+{
+    gboolean writes = !is_away(job) && has_one_writer(job->graph);
+
+    federation_record_presence(federation, job->name, federation->site, present,
+                               writes ? job->origin_ns : -1);
+}
+
 static void add_new_jobs(OrcaFederation *federation)
 {
     FOR_EACH (const LocalJob, local, federation->local_jobs->all) {
@@ -60,6 +68,7 @@ static void add_new_jobs(OrcaFederation *federation)
         settings_init(&job->settings, job->graph);
         job->origin_ns = local->origin_ns;
         copy_begin(&job->copy, job->graph, job->name, job->origin_ns);
+        record_presence(federation, job, TRUE);
     }
 }
 
@@ -88,14 +97,13 @@ void protected_job_set_state(OrcaFederation *federation, ProtectedJob *job, JobS
     ORCA_CHECK(state == job->state || (successors[job->state] >> state & 1) != 0);
     job->state = state;
     if (is_missing(job) != was_missing)
-        federation_record_presence(federation, job->name, federation->site, was_missing,
-                                   has_one_writer(job->graph));
+        record_presence(federation, job, was_missing);
 }
 
 static void remove_job(OrcaFederation *federation, ProtectedJob *job)
 {
-    if (is_missing(job))
-        federation_record_presence(federation, job->name, federation->site, TRUE, FALSE);
+    /* It is no longer missed, and no longer a writer. */
+    federation_record_presence(federation, job->name, federation->site, TRUE, -1);
     protected_job_answer_policy(federation, job, ORCA_OUTCOME_FAILED, "the job is gone");
     lease_end(federation, job);
     g_ptr_array_remove(federation->protected_jobs->all, job);

@@ -6,8 +6,8 @@
 
 void settings_init(JobSettings *settings, const OrcaGraph *graph)
 {
-    *settings =
-        (JobSettings){g_array_new(FALSE, FALSE, sizeof(uint32_t)), .priority = graph->priority};
+    *settings = (JobSettings){graph, g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                              .priority = graph->priority};
     FOR_EACH_IN (const OrcaUnit, unit, graph->units, graph->unit_count)
         g_array_append_vals(settings->replicas, &unit->parallelism, 1);
 }
@@ -19,11 +19,7 @@ void settings_clear(JobSettings *settings)
 
 uint32_t settings_slots(const JobSettings *settings)
 {
-    uint32_t slots = 1;
-
-    FOR_EACH_VALUE (const uint32_t, replicas, settings->replicas)
-        slots = MAX(slots, *replicas);
-    return slots;
+    return graph_slots(settings->graph, (const uint32_t *)settings->replicas->data);
 }
 
 gboolean settings_follow(JobSettings *settings, const LocalJob *local)

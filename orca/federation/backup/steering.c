@@ -5,8 +5,29 @@
 #include "orca/model/checkpoint.h"
 #include "orca/site/codec.h"
 
+static void relay_packed(OrcaFederation *federation, const ProtectedJob *job, GBytes *packed)
+{
+    federation_ask_site(
+        federation, (OrcaRequest){ORCA_REQUEST_RELAY, .name = job->name, .submit.state = packed});
+}
+
+static void relay(OrcaFederation *federation, const ProtectedJob *job, OrcaNotice notice)
+{
+    g_autoptr(GBytes) packed = orca_pack(&orca_notice_shape, &notice);
+
+    relay_packed(federation, job, packed);
+}
+
 void steering_hold(OrcaFederation *federation, ProtectedJob *job, const OrcaRequest *request)
 {
+    /* It is about a PE that the job has left behind, and would only restart a sound one. */
+    if (request->kind == ORCA_REQUEST_RESTART_PE && job->shown == NULL) {
+        relay(federation, job,
+              (OrcaNotice){ORCA_NOTICE_OUTCOME, .text = "it starts wherever the job goes",
+                           .answer = {request->action, ORCA_OUTCOME_DONE}});
+        return;
+    }
+
     OrcaNode *action = message_new("action", "name", request->name, "text", request->text, NULL);
 
     if (request->kind == ORCA_REQUEST_RESCALE) {
@@ -25,19 +46,6 @@ void steering_hold(OrcaFederation *federation, ProtectedJob *job, const OrcaRequ
     message_put_number(action, "kind", request->kind);
     g_ptr_array_add(job->actions, message_put_number(action, "number", request->action));
     job->renew_ns = federation->now_ns;
-}
-
-static void relay_packed(OrcaFederation *federation, const ProtectedJob *job, GBytes *packed)
-{
-    federation_ask_site(
-        federation, (OrcaRequest){ORCA_REQUEST_RELAY, .name = job->name, .submit.state = packed});
-}
-
-static void relay(OrcaFederation *federation, const ProtectedJob *job, OrcaNotice notice)
-{
-    g_autoptr(GBytes) packed = orca_pack(&orca_notice_shape, &notice);
-
-    relay_packed(federation, job, packed);
 }
 
 static void relay_outcomes(OrcaFederation *federation, ProtectedJob *job, const OrcaNode *reply)

@@ -31,9 +31,12 @@ typedef struct {
 /* A virtual organization. Each site is ORCA_NO_INDEX if it has none. */
 typedef struct {
     const char *name;
-    uint32_t accounting;     /* holds its quotas and its ledger */
-    uint32_t representative; /* answers outsiders' searches */
-    uint32_t scheduler;      /* lets its members plan one at a time */
+    uint32_t accounting; /* holds its quotas and its ledger */
+    uint32_t scheduler;  /* lets its members plan one at a time */
+
+    /* They deal with outsiders for all members. Each takes the place of the one before. */
+    const uint32_t *representatives;
+    uint32_t representative_count;
 } OrcaOrganization;
 
 uint32_t orca_agreements_site_count(const OrcaAgreements *agreements);

@@ -215,6 +215,27 @@ static gboolean read_role(const OrcaAgreements *agreements, const OrcaNode *node
     return TRUE;
 }
 
+static gboolean read_representatives(OrcaAgreements *agreements, const OrcaNode *node,
+                                     SiteSet members, OrcaOrganization *roles, GError **error)
+{
+    Words names = NULL;
+
+    if (!agreements_read_words(agreements, node, "representative", &names, error))
+        return FALSE;
+    roles->representative_count = names != NULL ? g_strv_length((char **)names) : 0;
+
+    uint32_t *sites = agreements_keep(agreements, g_new(uint32_t, roles->representative_count + 1));
+    roles->representatives = sites;
+    for (uint32_t i = 0; i < roles->representative_count; i++) {
+        sites[i] = orca_agreements_find_site(agreements, names[i]);
+        if (sites[i] == ORCA_NO_INDEX || !site_set_has(members, sites[i]))
+            return orca_node_blame(node, "representative", error,
+                                   "representative: '%s' is not a member of '%s'; name one that is",
+                                   names[i], orca_node_get(node, "name"));
+    }
+    return TRUE;
+}
+
 /* Its member organizations are read first. `path` has those that are waiting for this one. */
 static gboolean read_members(OrcaAgreements *agreements, const GPtrArray *nodes, uint32_t index,
                              GPtrArray *path, GError **error)
@@ -251,7 +272,7 @@ static gboolean read_members(OrcaAgreements *agreements, const GPtrArray *nodes,
 
     SiteSet members = organization->members;
     return read_role(agreements, node, "accounting", members, &roles->accounting, error) &&
-           read_role(agreements, node, "representative", members, &roles->representative, error) &&
+           read_representatives(agreements, node, members, roles, error) &&
            read_role(agreements, node, "scheduler", members, &roles->scheduler, error);
 }
 

@@ -100,17 +100,3 @@ void access_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaR
     federation->terms_version++;
     federation_answer(federation, orchestrator, request->action, ORCA_OUTCOME_DONE, "");
 }
-
-/* One that reads or writes this site's files or sockets is for others only if it is listed. */
-gboolean access_has_installed(const OrcaFederation *federation, const OrcaOperatorKind *kind)
-{
-    const char *const *kinds = (const char *const *)federation->inventory->kinds;
-
-    if (kinds != NULL)
-        return g_strv_contains(kinds, kind->name);
-    for (const OrcaParam *param = kind->params; param != NULL && param->name != NULL; param++) {
-        if (param->type == ORCA_PARAM_FILE)
-            return FALSE;
-    }
-    return kind->io == NULL && kind->role != ORCA_ROLE_READER;
-}

@@ -83,6 +83,7 @@ struct OrcaFederation {
     GArray *owned;   /* freed with the federation */
 
     struct Messaging *messaging;
+    struct Delegation *delegation;
     struct LocalJobs *local_jobs;
     struct Search *search;
     struct Directory *directory;
@@ -165,8 +166,11 @@ uint32_t federation_ask_site(OrcaFederation *federation, OrcaRequest request);
 void federation_answer(OrcaFederation *federation, uint32_t orchestrator, uint32_t action,
                        OrcaOutcome outcome, const char *text);
 void federation_record(OrcaFederation *federation, OrcaRecord record);
+
+/* `origin_ns` tells jobs of one name apart. It is negative for one that may have two writers. */
 void federation_record_presence(OrcaFederation *federation, const char *job, uint32_t owner,
-                                gboolean present, gboolean one_writer);
+                                gboolean present, int64_t origin_ns);
+
 void federation_warn(OrcaFederation *federation, const char *name, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 void federation_figure(OrcaFederation *federation, const char *name, double value);
@@ -186,7 +190,6 @@ void access_log(OrcaFederation *federation, const char *requester, const char *r
 DataCopy *access_find_copy(const OrcaFederation *federation, const char *name);
 void access_follow_clock(OrcaFederation *federation);
 void access_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request);
-gboolean access_has_installed(const OrcaFederation *federation, const OrcaOperatorKind *kind);
 
 /* messaging.c */
 
@@ -222,10 +225,9 @@ void messaging_send_with(OrcaFederation *federation, uint32_t to, OrcaNode *node
 gboolean messaging_is_copying(OrcaFederation *federation, uint32_t to, const char *name);
 void messaging_on_sent(OrcaFederation *federation, const OrcaFederationInput *input);
 
-/* Through the representative of an organization that only one of the two is in, if there is one. */
-void messaging_send_delegated(OrcaFederation *federation, uint32_t to, OrcaNode *node);
-uint32_t messaging_representative(const OrcaFederation *federation, uint32_t member,
-                                  uint32_t outsider);
+/* Sends on what `author`, which may be this site, has for `to`. It borrows `node`. */
+void messaging_relay(OrcaFederation *federation, uint32_t author, uint32_t to, OrcaNode *node,
+                     GBytes *payload);
 
 /* Again and again until it is acknowledged, or replaced by one of the same key. */
 void messaging_send_reliably(OrcaFederation *federation, uint32_t to, const char *key,

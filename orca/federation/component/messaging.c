@@ -1,13 +1,13 @@
 /* Sends and receives messages, resends those that must arrive, and counts all that leaves. */
-#include "orca/federation/component/component.h"
+#include "orca/federation/component/delegation.h"
 
 /* What a busy site may add to the time on the links. */
 #define PROCESSING_NS NS_PER_S
 
 #define NOT_A_COPY (-1.0) /* as a weight */
 
-/* The only messages that a representative passes on. */
-static const char *const delegated[] = {"query", "answer", NULL};
+/* These can carry a copy, and then do not go through representatives. */
+static const char *const with_copies[] = {"copy", "progress", "guarding", NULL};
 
 typedef struct {
     uint32_t to;
@@ -100,7 +100,7 @@ static void transmit(OrcaFederation *federation, uint32_t to, OrcaNode *node, GB
         return;
     }
 
-    gboolean bulk = weight != NOT_A_COPY && (payload != NULL || weight > 0);
+    gboolean bulk = weight != NOT_A_COPY;
     uint64_t bytes = MAX(g_bytes_get_size(packed), (uint64_t)CLAMP(weight, 0, 1e18));
     const char *name = federation_keep(federation, g_strdup(message_text(node, "name")), g_free);
     if (bulk)
@@ -114,10 +114,21 @@ static void transmit(OrcaFederation *federation, uint32_t to, OrcaNode *node, GB
             .message = federation_keep(federation, packed, (GDestroyNotify)g_bytes_unref)});
 }
 
+void messaging_relay(OrcaFederation *federation, uint32_t author, uint32_t to, OrcaNode *node,
+                     GBytes *payload)
+{
+    if (!federation->down[SERVICE_SITE])
+        transmit(federation, delegation_route(federation, author, to, node, payload), node, payload,
+                 NOT_A_COPY);
+}
+
 void messaging_send_bulk(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *payload,
                          double bytes)
 {
-    transmit(federation, to, node, payload, bytes);
+    if (bytes == NOT_A_COPY || (payload == NULL && bytes == 0))
+        messaging_relay(federation, federation->site, to, node, payload);
+    else
+        transmit(federation, to, node, payload, bytes);
     orca_node_free(node);
 }
 
@@ -131,48 +142,9 @@ void messaging_send(OrcaFederation *federation, uint32_t to, OrcaNode *node)
     messaging_send_bulk(federation, to, node, NULL, 0);
 }
 
-uint32_t messaging_representative(const OrcaFederation *federation, uint32_t member,
-                                  uint32_t outsider)
-{
-    const OrcaAgreements *agreements = federation->agreements;
-
-    for (uint32_t i = 0; i < orca_agreements_organization_count(agreements); i++) {
-        uint32_t site = orca_agreements_organization(agreements, i)->representative;
-
-        if (site != ORCA_NO_INDEX && orca_agreements_is_member(agreements, i, member) &&
-            !orca_agreements_is_member(agreements, i, outsider))
-            return site;
-    }
-    return member;
-}
-
-/* A query is for the site that it goes to, and an answer from the site that it comes from. */
-static uint32_t relay_site(const OrcaFederation *federation, const OrcaNode *node, uint32_t from,
-                           uint32_t to)
-{
-    return orca_node_is(node, "query") ? messaging_representative(federation, to, from)
-                                       : messaging_representative(federation, from, to);
-}
-
-void messaging_send_delegated(OrcaFederation *federation, uint32_t to, OrcaNode *node)
-{
-    uint32_t via = relay_site(federation, node, federation->site, to);
-
-    if (via != federation->site && via != to)
-        orca_node_set(node, "onward", site_name(federation, to));
-    messaging_send(federation, via != federation->site ? via : to, node);
-}
-
 int64_t messaging_timeout_ns(const OrcaFederation *federation, uint32_t to)
 {
-    uint32_t via = messaging_representative(federation, to, federation->site);
-    int64_t way_ns = orca_agreements_link(federation->agreements, federation->site, to).latency_ns;
-
-    if (via != to)
-        way_ns = MAX(
-            way_ns, orca_agreements_link(federation->agreements, federation->site, via).latency_ns +
-                        orca_agreements_link(federation->agreements, via, to).latency_ns);
-    return MIN(way_ns, NEVER_NS / 16) * 4 + PROCESSING_NS;
+    return delegation_latency_ns(federation, to) * 4 + PROCESSING_NS;
 }
 
 static Unacked *find_unacked(const Messaging *messaging, uint32_t to, const char *key)
@@ -220,17 +192,17 @@ static void on_receipt(OrcaFederation *federation, const Envelope *message)
     }
 }
 
-static void forward(OrcaFederation *federation, uint32_t from, const OrcaNode *node)
+static void forward(OrcaFederation *federation, const Envelope *message, OrcaNode *node)
 {
     uint32_t to = site_in(federation, node, "onward");
+    g_autoptr(OrcaNode) passed = message_new("passed", "number", message_text(node, "hop"), NULL);
 
-    if (to == ORCA_NO_INDEX || relay_site(federation, node, from, to) != federation->site)
+    if (to == ORCA_NO_INDEX ||
+        !delegation_may_pass_on(federation, federation->site, message->from, to))
         return;
-
-    OrcaNode *copy = orca_node_copy(node);
-    orca_node_set(copy, "onward", NULL);
-    orca_node_set(copy, "author", site_name(federation, from));
-    messaging_send(federation, to, copy);
+    transmit(federation, message->via, passed, NULL, NOT_A_COPY);
+    orca_node_set(node, "tries", NULL);
+    messaging_relay(federation, message->from, to, node, message->payload);
 }
 
 /* Only a representative may speak for another site. */
@@ -238,13 +210,15 @@ static gboolean authenticate(OrcaFederation *federation, Envelope *message)
 {
     const OrcaNode *node = message->node;
     const char *claimed = message_text(node, "sender");
+    uint32_t to = orca_node_get(node, "onward") != NULL ? site_in(federation, node, "onward")
+                                                        : federation->site;
     gboolean true_name = g_str_equal(claimed, site_name(federation, message->via));
 
     if (true_name && orca_node_get(node, "author") != NULL) {
         claimed = message_text(node, "author");
         message->from = site_in(federation, node, "author");
-        true_name = message->from != ORCA_NO_INDEX && g_strv_contains(delegated, node->element) &&
-                    relay_site(federation, node, message->from, federation->site) == message->via;
+        true_name = message->from != ORCA_NO_INDEX && to != ORCA_NO_INDEX &&
+                    delegation_may_pass_on(federation, message->via, message->from, to);
     }
     if (!true_name)
         access_log(federation, site_name(federation, message->via), "identify", claimed, FALSE,
@@ -273,12 +247,17 @@ void messaging_receive(OrcaFederation *federation, uint32_t from, GBytes *packed
     if (node == NULL || !authenticate(federation, &message))
         return;
     if (orca_node_get(node, "onward") != NULL) {
-        if (message.from == from && g_strv_contains(delegated, node->element))
-            forward(federation, from, node);
+        forward(federation, &message, node);
+        return;
+    }
+    if (!delegation_admits(federation, message.from, from) && !orca_node_is(node, "passed") &&
+        !g_strv_contains(with_copies, node->element)) {
+        access_log(federation, site_name(federation, message.from),
+                   orca_node_is(node, "query") ? "discover" : "message", "", FALSE, "delegation");
         return;
     }
     if (orca_node_get(node, "receipt") != NULL)
-        messaging_send(federation, from,
+        messaging_send(federation, message.from,
                        message_new("receipt", "number", message_text(node, "receipt"), NULL));
     dispatch(federation, &message);
 }
@@ -296,7 +275,7 @@ static void reconcile(OrcaFederation *federation)
 
         if (timer_repeat(federation, &unacked->resend_ns,
                          MAX(waited_ns, messaging_timeout_ns(federation, unacked->to))))
-            transmit(federation, unacked->to, unacked->node, NULL, 0);
+            messaging_relay(federation, federation->site, unacked->to, unacked->node, NULL);
     }
     for (GBytes *packed; (packed = g_queue_pop_head(&messaging->loopback)) != NULL;
          g_bytes_unref(packed)) {

@@ -63,12 +63,15 @@ void federation_figure(OrcaFederation *federation, const char *name, double valu
 }
 
 void federation_record_presence(OrcaFederation *federation, const char *job, uint32_t owner,
-                                gboolean present, gboolean one_writer)
+                                gboolean present, int64_t origin_ns)
 {
+    g_autofree char *origin =
+        origin_ns >= 0 ? g_strdup_printf("%" G_GINT64_FORMAT, origin_ns) : NULL;
+
     federation_record(federation,
                       (OrcaRecord){ORCA_RECORD_PRESENCE, .name = present ? "present" : "absent",
                                    .subject = job, .peer = site_name(federation, owner),
-                                   .detail = one_writer ? "one writer" : NULL});
+                                   .detail = origin});
 }
 
 void federation_notify(OrcaFederation *federation, const char *what, const char *subject,

@@ -1,9 +1,9 @@
 /* Answers other sites' queries, and keeps standing queries as triggers. */
+#include "orca/federation/component/delegation.h"
 #include "orca/federation/discovery/discovery.h"
 
 typedef struct {
     uint32_t asker;
-    uint32_t via;
     OrcaNode *query;
     OrcaNode *adverts; /* as last sent */
     int64_t until_ns;
@@ -14,16 +14,17 @@ typedef struct Directory {
     uint64_t terms_version;
 } Directory;
 
-/* A representative reads what it passes on, so it has to be allowed to. */
-static OrcaNode *list_for(OrcaFederation *federation, const OrcaNode *query, uint32_t asker,
-                          uint32_t via)
+/* This site's representatives read what they pass on, so they have to be allowed to. The asker's
+ * act for the asker. */
+static OrcaNode *list_for(OrcaFederation *federation, const OrcaNode *query, uint32_t asker)
 {
+    const OrcaOrganization *own = delegation_between(federation, federation->site, asker);
     g_autoptr(GArray) readers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     OrcaNode *adverts = message_new("answer", NULL);
 
     g_array_append_val(readers, asker);
-    if (via != asker)
-        g_array_append_val(readers, via);
+    if (own != NULL)
+        g_array_append_vals(readers, own->representatives, own->representative_count);
     adverts_list(federation, query, readers, TRUE, adverts);
     return adverts;
 }
@@ -47,7 +48,7 @@ static void send_answer(OrcaFederation *federation, uint32_t asker, const OrcaNo
         orca_node_set(answer, "number", message_text(query, "number"));
     if (orca_node_get(query, "refer") != NULL)
         hierarchy_refer(federation, asker, query, answer);
-    messaging_send_delegated(federation, asker, answer);
+    messaging_send(federation, asker, answer);
 }
 
 static void set_trigger(OrcaFederation *federation, const Envelope *message,
@@ -57,8 +58,8 @@ static void set_trigger(OrcaFederation *federation, const Envelope *message,
     Trigger *trigger = g_new(Trigger, 1);
     double life_ns = MIN(message_amount(message->node, "stands"), (double)NEVER_NS / 2);
 
-    *trigger = (Trigger){message->from, message->via, orca_node_copy(message->node),
-                         orca_node_copy(adverts), federation->now_ns + (int64_t)life_ns};
+    *trigger = (Trigger){message->from, orca_node_copy(message->node), orca_node_copy(adverts),
+                         federation->now_ns + (int64_t)life_ns};
     orca_node_set(trigger->query, "number", NULL);
     for (guint i = triggers->len; i-- > 0;) {
         const Trigger *earlier = triggers->pdata[i];
@@ -71,17 +72,10 @@ static void set_trigger(OrcaFederation *federation, const Envelope *message,
 
 static void on_query(OrcaFederation *federation, const Envelope *message)
 {
-    uint32_t representative = messaging_representative(federation, federation->site, message->from);
-
     if (federation->down[SERVICE_SOURCES])
         return;
-    if (representative != federation->site && representative != message->via) {
-        access_log(federation, site_name(federation, message->from), "discover", "", FALSE,
-                   "delegation");
-        return;
-    }
 
-    g_autoptr(OrcaNode) adverts = list_for(federation, message->node, message->from, message->via);
+    g_autoptr(OrcaNode) adverts = list_for(federation, message->node, message->from);
     send_answer(federation, message->from, message->node, adverts, FALSE);
     if (orca_node_get(message->node, "stands") != NULL)
         set_trigger(federation, message, adverts);
@@ -102,7 +96,7 @@ static void reconcile(OrcaFederation *federation)
             continue;
         }
 
-        OrcaNode *adverts = list_for(federation, trigger->query, trigger->asker, trigger->via);
+        OrcaNode *adverts = list_for(federation, trigger->query, trigger->asker);
         if (!message_equal(adverts, trigger->adverts))
             send_answer(federation, trigger->asker, trigger->query, adverts, TRUE);
         orca_node_free(trigger->adverts);

@@ -71,9 +71,8 @@ static void ask(OrcaFederation *federation, Round *round, uint32_t site)
 
     PendingQuery asked = {site, federation->now_ns + messaging_timeout_ns(federation, site)};
     g_array_append_val(round->awaited, asked);
-    messaging_send_delegated(
-        federation, site,
-        message_put_number(orca_node_copy(round->query), "number", round->number));
+    messaging_send(federation, site,
+                   message_put_number(orca_node_copy(round->query), "number", round->number));
 }
 
 static Round *begin_round(OrcaFederation *federation, OrcaNode *query)

@@ -353,3 +353,16 @@ const OrcaInstalled *orca_inventory_processor(const OrcaInventory *inventory, co
     }
     return NULL;
 }
+
+gboolean orca_inventory_has_installed(const OrcaInventory *inventory, const OrcaOperatorKind *kind)
+{
+    const char *const *kinds = (const char *const *)inventory->kinds;
+
+    if (kinds != NULL)
+        return g_strv_contains(kinds, kind->name);
+    for (const OrcaParam *param = kind->params; param != NULL && param->name != NULL; param++) {
+        if (param->type == ORCA_PARAM_FILE)
+            return FALSE;
+    }
+    return kind->io == NULL && kind->role != ORCA_ROLE_READER;
+}

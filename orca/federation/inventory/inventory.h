@@ -69,3 +69,6 @@ const OrcaInstalled *orca_inventory_processor(const OrcaInventory *inventory, co
 OrcaInquiry *orca_inquiry_read(const OrcaAgreements *agreements, uint32_t site,
                                const OrcaNode *node, GError **error);
 void orca_inquiry_free(OrcaInquiry *inquiry);
+
+/* A kind that reads or writes the site's files or sockets is for others only if it is listed. */
+gboolean orca_inventory_has_installed(const OrcaInventory *inventory, const OrcaOperatorKind *kind);

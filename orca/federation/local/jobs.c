@@ -148,13 +148,29 @@ gboolean local_job_is_running(const LocalJob *local)
     return local != NULL && local->running;
 }
 
-uint32_t local_job_slots(const LocalJob *local)
+uint32_t graph_slots(const OrcaGraph *graph, const uint32_t *replicas)
 {
     uint32_t slots = 0;
 
-    for (uint32_t unit = 0; unit < local->graph->unit_count; unit++)
-        slots = MAX(slots, local->peers[unit]->len);
+    for (uint32_t group = 0; group < MAX(graph->slot_sharing_groups->len, 1); group++) {
+        uint32_t widest = 0;
+
+        for (uint32_t unit = 0; unit < graph->unit_count; unit++) {
+            if (graph->units[unit].slot_sharing_group == group)
+                widest = MAX(widest, replicas[unit]);
+        }
+        slots += widest;
+    }
     return slots;
+}
+
+static uint32_t local_job_slots(const LocalJob *local)
+{
+    g_autofree uint32_t *replicas = g_new(uint32_t, local->graph->unit_count);
+
+    for (uint32_t unit = 0; unit < local->graph->unit_count; unit++)
+        replicas[unit] = local->peers[unit]->len;
+    return graph_slots(local->graph, replicas);
 }
 
 gboolean local_hosts_are_up(const OrcaFederation *federation)

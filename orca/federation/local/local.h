@@ -51,7 +51,7 @@ LocalJob *local_jobs_find(const OrcaFederation *federation, const char *name);
 gboolean local_job_is_running(const LocalJob *local);
 OrcaCapacity local_jobs_capacity(const OrcaFederation *federation, int32_t priority);
 double graph_load_cores(const OrcaGraph *graph);
-uint32_t local_job_slots(const LocalJob *local);
+uint32_t graph_slots(const OrcaGraph *graph, const uint32_t *replicas); /* by unit */
 gboolean local_hosts_are_up(const OrcaFederation *federation);
 
 /* Of the hosts that are up, less those of jobs of at least this priority. It may be negative. */

@@ -129,10 +129,18 @@ gboolean message_equal(const OrcaNode *a, const OrcaNode *b)
 {
     if (a == NULL || b == NULL)
         return a == b;
-
-    g_autoptr(GBytes) first = message_pack(a, NULL);
-    g_autoptr(GBytes) second = message_pack(b, NULL);
-    return g_bytes_equal(first, second);
+    if (!g_str_equal(a->element, b->element) || g_strcmp0(a->text, b->text) != 0 ||
+        a->attributes->len != b->attributes->len || a->children->len != b->children->len)
+        return FALSE;
+    FOR_EACH_VALUE (const OrcaAttribute, attribute, a->attributes) {
+        if (g_strcmp0(attribute->value, orca_node_get(b, attribute->name)) != 0)
+            return FALSE;
+    }
+    for (guint i = 0; i < a->children->len; i++) {
+        if (!message_equal(a->children->pdata[i], b->children->pdata[i]))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 GBytes *message_pack(const OrcaNode *message, GBytes *payload)
