@@ -59,7 +59,7 @@ def misses(spread: list[Summary], summary: Summary) -> dict[str, str]:
     found = {}
     for name in sorted(set(summary).union(*spread) - {"latency_is_estimate"}):
         margin = next((value for scope, value in MARGINS.items() if fnmatch(name, scope)), 0)
-        if name == "checkpoint_bytes":
+        if name in ("checkpoint_bytes", "wan_bytes"):
             margin = CHECKPOINT_MARGIN * summary.get("checkpoints", 0)
         values = [each.get(name, 0) for each in spread]
         low, high, value = min(values), max(values), summary.get(name, 0)

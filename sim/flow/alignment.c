@@ -7,10 +7,11 @@
 /* In tuples. */
 #define ROUNDING 1e-6
 
-void flow_alignment_join(FlowLink *link)
+void flow_alignment_join(FlowLink *link, double share_ahead)
 {
     const FlowStage *from = link->use.stage;
 
+    link->share_ahead = share_ahead;
     FOR_EACH (FlowSetAside, known, link->to->set_aside) {
         if (known->sender == from->head && known->replica == from->replica)
             link->set_aside = known;
@@ -33,7 +34,8 @@ static double largest_share(const FlowStage *stage)
 
 static double credits_left(const FlowLink *link)
 {
-    return link->credits.window / largest_share(link->to) - link->set_aside->tuples;
+    return link->share_ahead * link->credits.window / largest_share(link->to) -
+           link->set_aside->tuples;
 }
 
 void flow_alignment_block(FlowStage *stage)

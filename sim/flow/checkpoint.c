@@ -10,6 +10,9 @@
 #define MAX_GUESS_S 0.25
 #define MIN_GUESS_S 0.001
 
+/* Enough for work that costs nothing. */
+#define MOMENT_S 1e-6
+
 /* In tuples: a barrier with less than this ahead of it has arrived. */
 #define AT_THE_FRONT 1e-3
 
@@ -24,7 +27,10 @@ typedef enum {
 typedef struct {
     BarrierPhase phase;
     double position; /* in its stage's stream */
+    int64_t queued_ns;
     int64_t until_ns;
+    gboolean in_part; /* it has passed all replicas but those that are down or hang */
+    double late_s;    /* the time in queues that chance builds, so far */
 } Barrier;
 
 /* One lane's part. Those of a PE that dies stay until the site gives the checkpoint up. */
@@ -37,6 +43,7 @@ typedef struct {
     double bytes;
     FlowHost *host; /* while it is on that host's link */
     double bytes_per_s;
+    int64_t ready_ns; /* it is not reported earlier */
     int64_t began_ns;
     int64_t moved_ns;
 } Part;
@@ -120,16 +127,32 @@ static gboolean can_snapshot(const FlowPe *pe)
     return pe != NULL && !pe->hung && pe->snapshots == 0;
 }
 
-/* A source's replicas send their barriers at once, even while one of them is down. */
-gboolean flow_checkpoint_is_ahead(const FlowStage *stage, uint32_t edge)
+static double share_that_can_snapshot(const FlowUnit *unit)
+{
+    double able = 0;
+    double members = 0;
+
+    for (uint32_t replica = 0; replica < unit->parallelism; replica++) {
+        if (flow_is_member(unit, replica)) {
+            able += can_snapshot(flow_slot(unit, replica)->pe) ? 1 : 0;
+            members++;
+        }
+    }
+    return members > 0 ? able / members : 1;
+}
+
+double flow_checkpoint_share_ahead(const FlowStage *stage, uint32_t edge)
 {
     const FlowJob *job = stage->head->job;
+    const FlowUnit *unit = stage->head->unit;
 
     if (job->checkpoint == NULL || !job->checkpoint->ahead[edge])
-        return FALSE;
-    return job->checkpoint->barriers[job->graph->edges[edge].from].phase == BARRIER_PASSED ||
-           (stage->replica < stage->head->unit->parallelism &&
-            can_snapshot(flow_slot(stage->head->unit, stage->replica)->pe));
+        return 0;
+    if (job->checkpoint->barriers[job->graph->edges[edge].from].phase == BARRIER_PASSED)
+        return 1;
+    if (stage->replica == ORCA_NO_INDEX)
+        return share_that_can_snapshot(unit);
+    return stage->replica < unit->parallelism && can_snapshot(flow_slot(unit, stage->replica)->pe);
 }
 
 static void align(FlowJob *job)
@@ -138,14 +161,12 @@ static void align(FlowJob *job)
 
     for (uint32_t i = 0; i < job->graph->edge_count; i++) {
         const OrcaEdge *edge = &job->graph->edges[i];
-        const FlowVertex *from = &job->vertices[edge->from];
-        BarrierPhase phase = checkpoint->barriers[edge->from].phase;
+        const Barrier *from = &checkpoint->barriers[edge->from];
         gboolean waits = checkpoint->barriers[edge->to].phase == BARRIER_UPSTREAM;
-        gboolean ahead =
-            !edge->direct && waits &&
-            (phase == BARRIER_PASSED || (checkpoint->ahead[i] && phase == BARRIER_SNAPSHOT) ||
-             (phase == BARRIER_QUEUED && from->spec->feed != NULL));
+        gboolean ahead = !edge->direct && waits && (from->phase == BARRIER_PASSED || from->in_part);
 
+        if (edge->direct && waits)
+            checkpoint->barriers[edge->to].in_part = from->in_part;
         if (ahead != checkpoint->ahead[i])
             flow_region_touch(job->region);
         checkpoint->ahead[i] = ahead;
@@ -159,10 +180,10 @@ void flow_checkpoint_end(FlowJob *job)
     if (job->checkpoint == NULL)
         return;
     for (uint32_t i = 0; i < job->graph->edge_count; i++) {
-        if (job->checkpoint->ahead[i]) {
+        if (job->checkpoint->ahead[i])
             flow_region_touch(job->region);
+        if (!job->graph->edges[i].direct)
             flow_alignment_end(job->vertices[job->graph->edges[i].to].stages);
-        }
     }
 
     FlowCheckpoint *checkpoint = g_steal_pointer(&job->checkpoint);
@@ -294,14 +315,9 @@ static int64_t move_part(FlowJob *job, Part *part)
     return now_ns + (int64_t)ceil(MIN(part->bytes / part->bytes_per_s, guess_s) * NS_PER_S);
 }
 
-/* How long until the barrier may be at the front of the queue; 0 if it is. */
+/* How long until the barrier may be at the front of each working replica's queue; 0 if it is. */
 static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
 {
-    for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        if (flow_is_member(vertex->unit, replica) &&
-            !can_snapshot(flow_slot(vertex->unit, replica)->pe))
-            return MAX_GUESS_S;
-    }
     if (vertex->window.is_closing)
         return CLAMP(flow_panes_next_change_s(vertex, 0), MIN_GUESS_S, MAX_GUESS_S);
     if (vertex->queues == NULL || vertex->spec->imports != NULL)
@@ -313,10 +329,31 @@ static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         double ahead = *worker->level - worker->share * (stage->entered - barrier->position);
 
-        if (ahead >= AT_THE_FRONT)
+        if (ahead >= AT_THE_FRONT && !worker->pe->hung)
             longest_s = MAX(longest_s, worker->rate > 0 ? ahead / worker->rate : INFINITY);
     }
     return MIN(longest_s, MAX_GUESS_S);
+}
+
+/* The mean of the longest wait among its replicas, if those that are busy wait exponentially. */
+static double wait_by_chance_s(const FlowVertex *vertex)
+{
+    double sum_s = 0;
+    double all_idle = 1;
+    double count = 0;
+
+    if (vertex->queues == NULL || vertex->spec->imports != NULL)
+        return 0;
+    FOR_EACH_VALUE (FlowWorker, worker, vertex->stages->workers) {
+        double load = MIN(1, worker->rate * worker->serve_s);
+
+        if (load == 0)
+            continue;
+        all_idle *= 1 - load;
+        sum_s += (1 - all_idle) / ++count * worker->pe->tasks[vertex->task].mean_queue /
+                 worker->rate / load;
+    }
+    return sum_s;
 }
 
 /* Returns when to look again. */
@@ -329,11 +366,22 @@ static int64_t move_barrier(FlowVertex *vertex, uint32_t index, Barrier *barrier
         flow_region_refresh(job->region);
         if (barrier->phase == BARRIER_UPSTREAM && vertex->queues != NULL)
             barrier->position = vertex->stages->entered;
+        if (barrier->phase == BARRIER_UPSTREAM)
+            barrier->queued_ns = now_ns;
         barrier->phase = BARRIER_QUEUED;
 
         double left_s = wait_s(vertex, barrier);
-        if (left_s > 0)
-            return now_ns + (int64_t)ceil(left_s * NS_PER_S);
+        double able = share_that_can_snapshot(vertex->unit);
+
+        barrier->in_part = left_s == 0 && able > 0 && able < 1;
+        if (left_s > 0 || able < 1)
+            return now_ns + (int64_t)ceil((able < 1 ? MAX_GUESS_S : left_s) * NS_PER_S);
+        flow_warn_of_slow_barrier(vertex, ns_to_seconds(now_ns - barrier->queued_ns));
+        barrier->late_s += wait_by_chance_s(vertex);
+
+        /* Senders that were blocked get their turn before the checkpoint completes. */
+        if (vertex->queues != NULL && vertex->stages->set_aside->len > 0)
+            barrier->late_s += MOMENT_S;
         barrier->until_ns = now_ns + take_snapshots(vertex, index);
         if (barrier->until_ns > now_ns) {
             barrier->phase = BARRIER_SNAPSHOT;
@@ -346,8 +394,11 @@ static int64_t move_barrier(FlowVertex *vertex, uint32_t index, Barrier *barrier
         set_paused(vertex, FALSE);
     barrier->phase = BARRIER_PASSED;
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        if (--part_of(vertex, replica)->operators_due == 0)
-            upload(job, part_of(vertex, replica));
+        Part *part = part_of(vertex, replica);
+
+        part->ready_ns = MAX(part->ready_ns, now_ns + llround(barrier->late_s * NS_PER_S));
+        if (--part->operators_due == 0)
+            upload(job, part);
     }
     return NEVER_NS;
 }
@@ -367,8 +418,13 @@ static void move(FlowJob *job)
             int64_t wake_ns = move_barrier(&job->vertices[index], index, barrier);
             checkpoint->wake_ns = MIN(checkpoint->wake_ns, wake_ns);
         }
-        for (uint32_t i = spec->first_edge; i < spec->first_edge + spec->edge_count; i++)
+        for (uint32_t i = spec->first_edge; i < spec->first_edge + spec->edge_count; i++) {
+            Barrier *next = &checkpoint->barriers[graph->edges[i].to];
+
             behind[graph->edges[i].to] |= barrier->phase != BARRIER_PASSED;
+            if (next->phase == BARRIER_UPSTREAM)
+                next->late_s = MAX(next->late_s, barrier->late_s);
+        }
     }
     align(job);
     FOR_EACH_VALUE (Part, part, checkpoint->parts) {
@@ -376,6 +432,8 @@ static void move(FlowJob *job)
             continue;
 
         int64_t wake_ns = move_part(job, part);
+        if (wake_ns == job->engine->now_ns)
+            wake_ns = MAX(wake_ns, part->ready_ns);
         if (wake_ns == job->engine->now_ns)
             report(job, part);
         else

@@ -46,7 +46,56 @@ void flow_credits_lose(FlowStage *stage, double tuples)
         credits->lost = queued > 0 ? MAX(credits->lost, tuples * credits->queued / queued) : 0;
 }
 
-/* Each edge has an equal part. Of several on one link, the busiest is the first to be full. */
+double flow_credits_in_use(const FlowVertex *receiver, const FlowPe *without)
+{
+    const FlowJob *job = receiver->job;
+    double share = 0;
+
+    if (receiver->stages->edge_count == 0)
+        return 1;
+    FOR_EACH_IN (const OrcaEdge, edge, job->graph->edges, job->graph->edge_count) {
+        const FlowUnit *unit = job->vertices[edge->from].unit;
+
+        if (edge->direct || &job->vertices[edge->to] != receiver)
+            continue;
+        FOR_EACH_VALUE (FlowSlot, slot, unit->slots)
+            share += slot->pe != NULL && slot->pe != without ? 1.0 / MAX(1, unit->parallelism) : 0;
+    }
+    return MIN(1, share / receiver->stages->edge_count);
+}
+
+void flow_credits_withdraw(const FlowPe *sender)
+{
+    const FlowJob *job = sender->job;
+
+    FOR_EACH_IN (const FlowVertex, receiver, job->vertices, job->graph->vertex_count) {
+        double kept = -1;
+
+        for (uint32_t i = 0; receiver->queues != NULL && i < receiver->queues->len; i++) {
+            FlowQueue *queue = flow_queue(receiver, i);
+
+            if (queue->credit == 0 || flow_slot(receiver->unit, i)->pe != NULL)
+                continue;
+            if (kept < 0)
+                kept = flow_credits_in_use(receiver, sender) /
+                       MAX(flow_credits_in_use(receiver, NULL), FULL_TOLERANCE);
+            queue->credit *= kept;
+        }
+    }
+}
+
+/* How many times its even share the busiest replica gets. */
+static double skew_of(const FlowStage *stage)
+{
+    double most = 0;
+
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+        most = MAX(most, worker->share * stage->workers->len);
+    return most > 1 + SETTLED_SHARE ? most : 1;
+}
+
+/* Each edge has an equal part, and so has each of its sender's replicas. Of several on one link,
+ * the busiest is the first to be full. */
 void flow_credits_find_windows(FlowStage *stage)
 {
     double senders = stage->replica != ORCA_NO_INDEX ? MAX(stage->head->unit->members, 1) : 1;
@@ -62,7 +111,7 @@ void flow_credits_find_windows(FlowStage *stage)
             if (outlet->link == link)
                 busiest = MAX(busiest, part->visits * part->vertex->selectivity[outlet->port]);
         }
-        link->credits.window = link->to->room / link->to->edge_count / senders *
+        link->credits.window = link->to->room / link->to->edge_count / senders / skew_of(stage) *
                                (busiest > 0 ? link->use.amount / busiest : 1);
     }
 }

@@ -8,6 +8,9 @@
 /* Closer to capacity than this, no queue reaches its steady state within a run. */
 #define TOP_LOAD 0.9999
 
+/* Below this, a queue reaches it soon. */
+#define HIGH_LOAD 0.9
+
 /* Sums of weighted delays, whose mean and variance are those of the mixture. */
 typedef struct {
     double weight;
@@ -15,26 +18,27 @@ typedef struct {
     double mean_s;
     double square;
     double memory_s;
-} Blend;
+} Mixture;
 
-static void blend_in(Blend *blend, FlowDelay delay, double weight)
+static void mix_in(Mixture *mixture, FlowDelay delay, double weight)
 {
-    blend->weight += weight;
-    blend->floor_s += weight * delay.floor_s;
-    blend->mean_s += weight * delay.mean_s;
-    blend->memory_s += weight * delay.memory_s;
-    blend->square += weight * (delay.variance + delay.mean_s * delay.mean_s);
+    mixture->weight += weight;
+    mixture->floor_s += weight * delay.floor_s;
+    mixture->mean_s += weight * delay.mean_s;
+    mixture->memory_s += weight * delay.memory_s;
+    mixture->square += weight * (delay.variance + delay.mean_s * delay.mean_s);
 }
 
-static FlowDelay blended(const Blend *blend)
+static FlowDelay mixed(const Mixture *mixture)
 {
-    if (blend->weight == 0)
+    if (mixture->weight == 0)
         return (FlowDelay){0};
 
-    double scale = 1 / blend->weight;
-    double mean_s = blend->mean_s * scale;
-    return (FlowDelay){blend->floor_s * scale, mean_s,
-                       MAX(0, blend->square * scale - mean_s * mean_s), blend->memory_s * scale};
+    double scale = 1 / mixture->weight;
+    double mean_s = mixture->mean_s * scale;
+    return (FlowDelay){mixture->floor_s * scale, mean_s,
+                       MAX(0, mixture->square * scale - mean_s * mean_s),
+                       mixture->memory_s * scale};
 }
 
 static FlowDelay service_of(const FlowStage *stage, const FlowWorker *worker)
@@ -76,14 +80,20 @@ static double burstiness_at(const FlowStage *stage, const FlowWorker *worker, do
     return share * whole + (head->spec->keyed && head->keys.kind != KEYS_SERIAL ? 1 - share : 0);
 }
 
-/* Close to capacity, a run ends before the steady state. A queue is then a reflected random walk,
- * and this is its mean length over the run. */
+/* Close to capacity, the load changes before the steady state. A queue is then a reflected random
+ * walk from the time that the load began, and this is its mean length until the next change. */
 static double longest_walk(const FlowStage *stage, const FlowWorker *worker, double variance)
 {
-    double tuples =
-        worker->rate * ns_to_seconds(stage->head->job->engine->plan->setup->duration_ns);
+    const FlowRegion *region = stage->head->job->region;
+    double left_s = ns_to_seconds(region->engine->plan->setup->duration_ns) - region->clock_s;
 
-    return 2.0 / 3 * sqrt(2 / G_PI * variance * tuples);
+    FOR_EACH (FlowVertex, source, region->sources)
+        left_s = MIN(left_s, ns_to_seconds(source->arrivals.end_ns) - region->clock_s);
+
+    double first = worker->rate * (region->clock_s - stage->loaded_since_s);
+    double last = first + MAX(1, worker->rate * MIN(left_s, region->change_in_s));
+    return 2.0 / 3 * sqrt(2 / G_PI * variance) * (last * sqrt(last) - first * sqrt(first)) /
+           (last - first);
 }
 
 static gboolean keeps_up(const FlowWorker *worker)
@@ -102,8 +112,10 @@ static double add_wait(const FlowStage *stage, const FlowWorker *worker, double 
 
     if (load > 0 && keeps_up(worker)) {
         double arrivals = burstiness_at(stage, worker, whole);
-        double wait_s = fmin(mean_wait_s(load, serve_s, arrivals, service),
-                             serve_s * longest_walk(stage, worker, arrivals + service));
+        double wait_s = mean_wait_s(load, serve_s, arrivals, service);
+
+        if (load > HIGH_LOAD)
+            wait_s = fmin(wait_s, serve_s * longest_walk(stage, worker, arrivals + service));
         if (stage->replica == ORCA_NO_INDEX)
             wait_s = MIN(wait_s, serve_s * stage->head->spec->queue / 2);
         delay->mean_s += wait_s;
@@ -124,7 +136,7 @@ static gboolean is_like(const FlowWorker *worker, const FlowWorker *other)
 
 static FlowDelay own_delay(FlowStage *stage, double burstiness)
 {
-    Blend blend = {0};
+    Mixture mixture = {0};
     FlowDelay delay = {0};
     const FlowWorker *last = NULL;
     double leaving = burstiness;
@@ -142,17 +154,17 @@ static FlowDelay own_delay(FlowStage *stage, double burstiness)
                 worker->serve_s > 0 ? add_wait(stage, worker, burstiness, &delay) : burstiness;
         }
         last = worker;
-        blend_in(&blend, delay, worker->share);
+        mix_in(&mixture, delay, worker->share);
         stage->burstiness += worker->share * leaving;
     }
-    return blended(&blend);
+    return mixed(&mixture);
 }
 
 /* The delay of what reaches a stage, and how bursty that is. */
 static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
 {
     const OrcaPlatform *platform = stage->head->job->site->platform;
-    Blend blend = {0};
+    Mixture mixture = {0};
     double sum = 0;
 
     FOR_EACH (FlowLink, link, stage->feeds) {
@@ -165,15 +177,15 @@ static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
         hop_s = link->wan_stream != NULL ? flow_wan_delay_s(link) : hop_s * link->remote;
         delay.floor_s += hop_s;
         delay.mean_s += hop_s;
-        blend_in(&blend, delay, link->rate);
+        mix_in(&mixture, delay, link->rate);
         sum += link->rate * from->burstiness * link->use.amount;
     }
 
     if (stage->head->spec->feed != NULL)
         *burstiness = stage->head->spec->feed->even ? 0 : 1;
     else
-        *burstiness = blend.weight > 0 ? sum / blend.weight : 1;
-    return blended(&blend);
+        *burstiness = mixture.weight > 0 ? sum / mixture.weight : 1;
+    return mixed(&mixture);
 }
 
 /* The results of a window come all at once, and so wait for each other at the slowest stage. */
@@ -202,11 +214,25 @@ static void add_burst_wait(FlowStage *stage, FlowDelay *delay)
                   stage->head->spec->name);
 }
 
+static void follow_load(FlowStage *stage, double now_s)
+{
+    gboolean is_loaded = FALSE;
+
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+        is_loaded |= keeps_up(worker) && worker->rate * worker->serve_s > HIGH_LOAD;
+    if (!stage->is_loaded)
+        stage->loaded_since_s = now_s;
+    stage->is_loaded = is_loaded;
+}
+
 void flow_estimate_delays(FlowRegion *region)
 {
     FOR_EACH (FlowStage, stage, region->stages) {
         double burstiness = 1;
         FlowDelay before = delay_before(stage, &burstiness);
+
+        follow_load(stage, region->clock_s);
+
         FlowDelay own = own_delay(stage, burstiness);
         double held_s = 0;
 

@@ -288,10 +288,10 @@ void flow_find_demands(FlowRegion *region)
         stage->capacity = 0;
         FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
             find_worker_demand(stage, worker);
-            worker->capacity =
-                cut_off || worker->pe->hung || worker->pe->paused || worker->pe->snapshots > 0
-                    ? 0
-                    : 1 / MAX(MAX(worker->serve_s, trip_s), 1 / FLOW_TOP_RATE_PER_S);
+            worker->capacity = cut_off || worker->pe->hung || worker->pe->retiring ||
+                                       worker->pe->paused || worker->pe->snapshots > 0
+                                   ? 0
+                                   : 1 / MAX(MAX(worker->serve_s, trip_s), 1 / FLOW_TOP_RATE_PER_S);
             stage->capacity += worker->capacity;
         }
         if (region->limits->len > 0)

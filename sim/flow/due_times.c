@@ -9,9 +9,21 @@
 /* In tuples. A span's ends look just inside it, since due times jump where a source fell silent. */
 #define EPSILON 1e-3
 
+/* A smaller part of a stage's input, as beside a backlog that is read at once, is left out. */
+#define MIN_SHARE 1e-4
+
 static FlowDue due_at(double time_s)
 {
     return (FlowDue){time_s, time_s, time_s};
+}
+
+static FlowAge age_of(FlowDue due, double now_s)
+{
+    return (FlowAge){
+        .oldest_s = MAX(0, now_s - due.oldest_s),
+        .mean_s = MAX(0, now_s - due.mean_s),
+        .newest_s = MAX(0, now_s - due.newest_s),
+    };
 }
 
 static FlowDue due_from_feeds(const FlowStage *stage, double now_s)
@@ -21,7 +33,7 @@ static FlowDue due_from_feeds(const FlowStage *stage, double now_s)
 
     FOR_EACH (FlowLink, link, stage->feeds) {
         const FlowStage *from = link->use.stage;
-        if (link->rate == 0)
+        if (link->rate <= MIN_SHARE * stage->sent)
             continue;
 
         /* The edge that closes a cycle has not been visited yet, and counts as fresh. */
@@ -90,9 +102,10 @@ static FlowDue due_of_oldest(FlowStage *stage, double epsilon)
 
 /* Sets `*waiting_s` to when the oldest tuple in its queues was due, and `*typical` to the mean of
  * what each replica takes. */
-static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon, double *waiting_s,
+static FlowDue due_from_queue(FlowStage *stage, double now_s, FlowSpanEnd end, double *waiting_s,
                               FlowDue *typical)
 {
+    double epsilon = end == FLOW_SPAN_START ? EPSILON : -EPSILON;
     FlowMark mark = {stage->entered, due_from_feeds(stage, now_s)};
 
     if (!stage->queued) {
@@ -114,6 +127,7 @@ static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon, do
 
         FlowDue own = due_from_marks(
             stage, flow_queue_front(stage, flow_queue(stage->head, worker->pe->replica)) + epsilon);
+        worker->ages[end] = age_of(own, now_s);
         due.oldest_s = MIN(due.oldest_s, own.oldest_s);
         due.newest_s = MAX(due.newest_s, own.newest_s);
         due.mean_s += worker->rate / stage->rate * (own.mean_s - now_s);
@@ -137,15 +151,6 @@ static FlowDue due_from_log(FlowStage *stage, double now_s, double epsilon)
     double position = flow_log_front(stage, arrived) + epsilon;
     double due_s = flow_arrivals_due_s(&stage->cursor, arrivals, position);
     return due_at(MIN(now_s, due_s));
-}
-
-static FlowAge age_of(FlowDue due, double now_s)
-{
-    return (FlowAge){
-        .oldest_s = MAX(0, now_s - due.oldest_s),
-        .mean_s = MAX(0, now_s - due.mean_s),
-        .newest_s = MAX(0, now_s - due.newest_s),
-    };
 }
 
 /* Results are due at the end of their window. */
@@ -195,11 +200,11 @@ void flow_find_ages(FlowRegion *region, double now_s, FlowSpanEnd end)
         double waiting_s = now_s;
         FlowDue typical;
         if (stage->replica == ORCA_NO_INDEX) {
-            stage->due = due_from_queue(stage, now_s, epsilon, &waiting_s, &typical);
+            stage->due = due_from_queue(stage, now_s, end, &waiting_s, &typical);
             follow_set_aside(stage, &waiting_s);
         } else {
             stage->due = typical = due_from_log(stage, now_s, epsilon);
-            waiting_s = stage->due.oldest_s;
+            waiting_s = stage->is_blocked ? stage->blocked_since_s : stage->due.oldest_s;
         }
         if (region->windowed->len > 0)
             pass_windows(stage, typical, end, &waiting_s);

@@ -256,6 +256,8 @@ static void command_pe(FlowEngine *engine, const OrcaCommand *command)
 {
     FlowPe *pe = find_pe(engine, command->site, command->pe);
 
+    if (pe == NULL && command->kind == ORCA_COMMAND_RUN_PE && command->blob != NULL)
+        flow_lose_handover(find_job(engine, command->site, command->job), command);
     if (pe == NULL || pe->incarnation != command->incarnation)
         return;
     if (command->kind == ORCA_COMMAND_RUN_PE)
@@ -288,8 +290,10 @@ static void execute(SimEngine *base, const OrcaCommand *command)
         start_pe(job, command);
         break;
     case ORCA_COMMAND_ROUTE:
-        if (job != NULL)
+        if (job != NULL) {
             flow_job_route(job, command);
+            flow_pes_retry(job);
+        }
         break;
     case ORCA_COMMAND_CONNECT:
     case ORCA_COMMAND_DISCONNECT:
@@ -337,9 +341,7 @@ static void set_hung(SimEngine *base, uint32_t site, uint32_t number, gboolean h
         return;
     flow_region_touch(pe->job->region);
     pe->hung = hung;
-    flow_pe_answer_revoke(pe);
-    if (pe->retiring)
-        flow_pe_retire(pe);
+    flow_pes_retry(pe->job);
 }
 
 static void set_host(SimEngine *base, uint32_t site, uint32_t number, gboolean up, double slowdown)
@@ -401,7 +403,7 @@ static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GErr
         }
     }
     FOR_EACH (FlowWanLink, wan_link, engine->wan_links)
-        pending += flow_wan_take_stranded(engine, wan_link);
+        pending += flow_wan_take_undeliverable(engine, wan_link);
     if (engine->replayed > 0)
         orca_record_figure(engine->plan->recorder, engine->now_ns,
                            (OrcaFigure){"tuples_replayed", (double)llround(engine->replayed)});

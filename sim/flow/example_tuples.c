@@ -249,6 +249,7 @@ GByteArray *flow_example_tuples(FlowVertex *wanted)
 static void forget_selectivities(FlowVertex *vertex)
 {
     vertex->compared_sources = FALSE;
+    vertex->compared_replicas = 0;
     if (vertex->selectivities != NULL)
         g_hash_table_remove_all(vertex->selectivities);
     for (uint32_t replica = 0; replica < vertex->unit->slots->len; replica++) {
@@ -283,6 +284,7 @@ void flow_examples_follow(FlowVertex *vertex, FlowModel *model)
     FOR_EACH (FlowJob, other, job->region->jobs)
         flow_examples_forget(other);
     vertex->compared_sources = FALSE;
+    vertex->compared_replicas = 0;
     while (++vertex < job->vertices + job->graph->vertex_count)
         forget_selectivities(vertex);
 }
@@ -308,6 +310,35 @@ static gboolean treats_sources_differently(FlowVertex *vertex)
         high = MAX(high, shares[0]);
     }
     return high - low > MAX_DIFFERENCE * high;
+}
+
+gboolean flow_examples_differ_by_replica(FlowVertex *vertex)
+{
+    uint32_t count = vertex->unit->parallelism;
+
+    if (vertex->spec->keyed || count > MAX_REPLICAS)
+        return FALSE;
+    if (vertex->compared_replicas == count)
+        return vertex->replicas_differ;
+
+    FlowModelConfig config = flow_model_config(vertex, 0, 1);
+    g_autoptr(GByteArray) examples = make_examples(vertex, (double)EXAMPLE_COUNT / SPARSE, NULL);
+    g_autoptr(GPtrArray) dealt = tuple_arrays(count);
+    double low = INFINITY;
+    double high = 0;
+
+    for (guint at = 0, turn = 0; at < examples->len; at += tuple_at(examples, at)->length)
+        g_byte_array_append(dealt->pdata[turn++ % count], examples->data + at,
+                            tuple_at(examples, at)->length);
+    FOR_EACH (GByteArray, own, dealt) {
+        g_autofree double *shares =
+            flow_model_measure(&config, vertex->state, own->len > 0 ? own : NULL);
+
+        low = fmin(low, shares[0]);
+        high = fmax(high, shares[0]);
+    }
+    vertex->compared_replicas = count;
+    return vertex->replicas_differ = high - low > MAX_DIFFERENCE;
 }
 
 /* Why its examples may not stand for all of its input; NULL if they do. */

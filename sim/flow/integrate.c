@@ -59,6 +59,8 @@ double flow_next_change_s(const FlowRegion *region)
         soonest_s = MIN(soonest_s, flow_credits_next_change_s(stage));
         FOR_EACH (FlowLink, link, stage->feeds)
             soonest_s = MIN(soonest_s, flow_alignment_next_change_s(link));
+        if (stage->sent > 0 && region->lossy && flow_wan_credits(stage) > 0)
+            soonest_s = MIN(soonest_s, flow_wan_credits(stage) / stage->sent);
         if (stage->rate > 0 && region->lossy)
             soonest_s = MIN(soonest_s, flow_wan_reachable(stage) / stage->rate);
         for (uint32_t i = 0; feeds_dead_replica(stage) && i <= stage->head->unit->parallelism;
@@ -87,7 +89,7 @@ static gboolean spend_credits(FlowStage *stage, double span_s)
         spent |= queue->credit == 0;
         if (queue == &stage->head->unowned) {
             queue->level += step;
-            stage->parked += step;
+            stage->offline_level += step;
         }
     }
     return spent;
@@ -171,35 +173,6 @@ static void integrate_counters(FlowPe *pe, double span_s)
     }
 }
 
-static void add_deliveries(FlowDeliveries *recent, const FlowStage *stage, double tuples)
-{
-    const FlowAge *ages = stage->ages;
-
-    recent->tuples += tuples;
-    recent->latency_sum_s += tuples * ((ages[0].mean_s + ages[1].mean_s) / 2 + stage->delay.mean_s);
-    recent->p99_s = MAX(recent->p99_s, MAX(flow_age_p99_s(&ages[0]), flow_age_p99_s(&ages[1])) +
-                                           flow_delay_at(&stage->delay, FLOW_SCORE_P99));
-}
-
-static void add_latencies(const FlowRegion *region, FlowSpan span)
-{
-    FlowStats *stats = region->engine->stats;
-
-    FOR_EACH (FlowStage, stage, region->stages) {
-        double per_s = stage->rate * stage->each.delivered;
-        if (per_s == 0)
-            continue;
-        flow_stats_deliver(stats, span, per_s, stage->ages, &stage->delay);
-        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
-            if (part->vertex->window.behind_windows)
-                add_deliveries(&part->vertex->recent, stage,
-                               stage->rate * part->visits * span.length_s);
-        }
-    }
-    if (region->queued || region->broken)
-        flow_stats_wait(stats, span, region->oldest_s, region->broken);
-}
-
 gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
 {
     FlowStats *stats = region->engine->stats;
@@ -213,6 +186,12 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
             rewire |= flow_alignment_integrate(link, span_s);
             if (link->wan_stream == NULL)
                 continue;
+            if (link->wan_stream->wan_link->cut && link->rate * stage->dead_share > 0) {
+                double tuples = link->rate * stage->dead_share * span_s;
+
+                flow_wan_add_undeliverable(link->wan_stream->wan_link, tuples, from_s, from_s);
+                stats->books.lost -= tuples;
+            }
             link->wan_stream->tuples += link->rate * span_s;
             link->wan_stream->bytes += link->rate * span_s * link->use.stage->sent_bytes;
             link->wan_stream->wan_link->carried +=
@@ -240,7 +219,7 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
     flow_books_add(&stats->books, &region->per_s, span_s);
 
     flow_find_ages(region, from_s + span_s, FLOW_SPAN_END);
-    add_latencies(region, (FlowSpan){from_s, span_s});
+    flow_add_deliveries(region, (FlowSpan){from_s, span_s});
     FOR_EACH (FlowVertex, vertex, region->windowed)
         flow_panes_integrate(vertex, (FlowSpan){from_s, span_s});
     flow_check_warnings(region, span_s);

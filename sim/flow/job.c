@@ -261,8 +261,9 @@ double flow_job_close_books(const FlowJob *job)
 
         job->engine->stats->books.created += vertex->window.unsent;
         pending += vertex->window.unsent;
+        flow_warn_of_late_results(vertex);
         for (uint32_t i = 0; i < vertex->stage_count; i++)
-            pending += vertex->stages[i].level + vertex->stages[i].parked +
+            pending += vertex->stages[i].level + vertex->stages[i].offline_level +
                        flow_alignment_tuples(&vertex->stages[i]);
     }
     return pending;
@@ -271,7 +272,7 @@ double flow_job_close_books(const FlowJob *job)
 static gboolean has_drained(const FlowVertex *vertex)
 {
     for (uint32_t i = 0; i < vertex->stage_count; i++) {
-        if (vertex->stages[i].level + vertex->stages[i].parked +
+        if (vertex->stages[i].level + vertex->stages[i].offline_level +
                 flow_alignment_tuples(&vertex->stages[i]) >
             0)
             return FALSE;

@@ -237,15 +237,15 @@ static void correct_by_examples(FlowVertex *vertex, uint32_t groups)
     g_autofree double *shares = g_new0(double, groups);
     Keys keys;
     double count = count_example_keys(vertex, groups, shares, &keys);
-    double misfit = 0;
+    double chi_square = 0;
 
     vertex->keys_guessed = count == 0;
     for (uint32_t group = 0; count > 0 && group < groups; group++) {
         double expected = vertex->group_shares[group];
 
-        misfit += count * pow(shares[group] - expected, 2) / MAX(expected, 1 / count);
+        chi_square += count * pow(shares[group] - expected, 2) / MAX(expected, 1 / count);
     }
-    if (misfit > groups + deviations * sqrt(2.0 * groups))
+    if (chi_square > groups + deviations * sqrt(2.0 * groups))
         memcpy(vertex->group_shares, shares, groups * sizeof *shares);
 }
 

@@ -4,6 +4,7 @@ sim_flow_sources = files(
   'checkpoint.c',
   'credits.c',
   'delay.c',
+  'deliveries.c',
   'demands.c',
   'due_times.c',
   'engine.c',

@@ -69,7 +69,7 @@ static double scatter_keys(const FlowVertex *vertex, Instant *instant)
         FlowTask *task = &pe->tasks[vertex->task];
         double fresh = taken(task, instant) - task->seen_in;
         double noise = sqrt(MAX(0, fresh)) * flow_draw_normal(&instant->stream);
-        task->residue += noise;
+        task->own_drift += noise;
         sum += noise;
     }
     return sum;
@@ -98,11 +98,11 @@ static void read_counters(const FlowVertex *vertex, FlowTask *task, gboolean que
     double fresh = in - task->seen_in;
 
     if (queued || task->seen_in == 0)
-        task->residue = task->drift - wanted;
+        task->own_drift = task->drift - wanted;
     else
-        task->residue *= task->per_s.in > 0 || vertex->drift != 0 ? FADE : 0;
+        task->own_drift *= task->per_s.in > 0 || vertex->drift != 0 ? FADE : 0;
 
-    double drift = wanted + task->residue;
+    double drift = wanted + task->own_drift;
     if (task->busy_each_s > 0) {
         double variance = vertex->time_variance * fresh;
         double noise =
@@ -254,7 +254,7 @@ static double sample_vertex(const FlowVertex *vertex, Instant *instant)
         OrcaSample *sample = &pe->samples[vertex->task];
         FlowStage *stage = flow_stage_of(vertex, replica);
 
-        task->residue -= noise * task->share;
+        task->own_drift -= noise * task->share;
         read_counters(vertex, task, stage != NULL && (stage->queued || stage->rate < stage->inflow),
                       instant, sample);
         if (spec->feed != NULL)

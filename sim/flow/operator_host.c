@@ -8,6 +8,9 @@
 #include "orca/pe/link.h"
 #include "orca/pe/tuple_format.h"
 
+/* What a PE puts before each piece of keyed state. */
+#define LABEL_BYTES 32
+
 static FlowModel *model_of(OrcaOperator *op)
 {
     return (FlowModel *)op;
@@ -150,7 +153,7 @@ static void save(OrcaOperator *op, const uint64_t *key, const void *data, size_t
     OrcaChunk chunk = {.rule = ORCA_CHUNK_SHARED, .size = (uint32_t)size, .tag = model->tag};
 
     if (key != NULL)
-        model->saved_bytes += (double)(sizeof chunk + sizeof *key + (size + 7) / 8 * 8);
+        model->saved_bytes += (double)(sizeof chunk + LABEL_BYTES + (size + 7) / 8 * 8);
     if (key != NULL || model->blob == NULL)
         return;
 

@@ -1,16 +1,16 @@
 /* Windows that close one by one, as the operator's own do.
  *
  * Input is counted in panes of due time. When a window closes, its results go out with the next
- * sliver of input, at a selectivity that is zero otherwise. So they are a burst like any other: it
- * fills queues, and holds the operator back until it has left. */
+ * fraction of a tuple, the trigger, at a selectivity that is zero otherwise. So they are a burst
+ * like any other: it fills queues, and holds the operator back until it has left. */
 #include <math.h>
 
 #include "orca/model/state_blob.h"
 #include "sim/flow/state.h"
 
 /* In tuples, and as a share of the window's. */
-#define MIN_SLIVER 0.01
-#define SLIVER_SHARE 1e-6
+#define MIN_TRIGGER 0.01
+#define TRIGGER_SHARE 1e-6
 
 /* Fewer late tuples than this are rounding, as are due times this close. */
 #define MIN_LATE_TUPLES 0.1
@@ -110,14 +110,14 @@ void flow_panes_integrate(FlowVertex *vertex, FlowSpan span)
 }
 
 /* Without input, there is nothing for results to go out with. */
-static void add_sliver(FlowVertex *vertex)
+static void add_trigger(FlowVertex *vertex)
 {
     FOR_EACH (FlowStage, stage, vertex->job->region->stages) {
         FOR_EACH_VALUE (FlowPart, part, stage->parts) {
             if (part->vertex != vertex || part->visits == 0 || stage->workers->len == 0)
                 continue;
 
-            double tuples = vertex->window.sliver / part->visits;
+            double tuples = vertex->window.trigger / part->visits;
             FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
                 *worker->level += tuples * worker->share;
             if (stage->replica == ORCA_NO_INDEX)
@@ -154,6 +154,18 @@ static double take_window(FlowWindow *window, int64_t *index)
     return tuples;
 }
 
+/* The tuple that closes a replica's window counts as passed on, in place of the first result. */
+static void count_closing_tuples(const FlowVertex *vertex)
+{
+    FlowBooks *books = &vertex->job->engine->stats->books;
+    double replicas = vertex->unit->members;
+    double tuples = replicas > 1 ? -replicas * expm1(-vertex->window.unsent / replicas)
+                                 : MIN(1, vertex->window.unsent);
+
+    books->created -= tuples;
+    books->filtered -= tuples;
+}
+
 static void close_next(FlowVertex *vertex)
 {
     FlowWindow *window = &vertex->window;
@@ -169,17 +181,21 @@ static void close_next(FlowVertex *vertex)
         }
         if (tuples < MIN_LATE_TUPLES && index < window->next_window)
             continue;
-        window->next_window = MAX(window->next_window, index + 1);
         window->per_s = tuples / ns_to_seconds(window->length_ns);
         window->unsent = flow_query_results(vertex) * window->per_s * period_s(window);
-        window->sliver = MAX(MIN_SLIVER, SLIVER_SHARE * tuples);
+        window->results += window->unsent;
+        window->late_results += index < window->next_window ? window->unsent : 0;
+        window->next_window = MAX(window->next_window, index + 1);
+        window->trigger = MAX(MIN_TRIGGER, TRIGGER_SHARE * tuples);
     }
-    window->gain = window->unsent / window->sliver;
+    window->gain = window->unsent / window->trigger;
     window->results_due_s = (double)(index + 1) * period_s(window) - 2 * ROUNDING_S;
     if (window->first_open == INT64_MAX)
         window->results_due_s = MIN(window->results_due_s, window->newest_s);
     if (window->is_flushing)
-        add_sliver(vertex);
+        add_trigger(vertex);
+    else
+        count_closing_tuples(vertex);
 }
 
 /* The first tick after a whole `idle_s` without input; INFINITY if there is none. */
@@ -207,7 +223,7 @@ gboolean flow_panes_close(FlowVertex *vertex, double now_s)
     FlowWindow *window = &vertex->window;
     double gain = window->gain;
 
-    if (window->unsent > window->gain * window->sliver * 1e-6)
+    if (window->unsent > window->gain * window->trigger * 1e-6)
         return FALSE;
     if (gain > 0)
         window->active_s = now_s;
@@ -237,7 +253,7 @@ gboolean flow_panes_finish(FlowVertex *vertex)
         window->first_open = INT64_MAX;
         window->is_closing = window->is_flushing = TRUE;
         if (window->unsent > 0)
-            add_sliver(vertex);
+            add_trigger(vertex);
         flow_region_invalidate(vertex->job->region);
     }
     return FALSE;

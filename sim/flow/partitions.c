@@ -295,7 +295,7 @@ double flow_log_read(const FlowVertex *vertex, OrcaOffsets *offsets)
     double unseen = 0;
 
     FOR_EACH_IN (const FlowStage, stage, vertex->stages, vertex->stage_count)
-        unseen += stage->parked + draw_in_hand(vertex, stage, &stream);
+        unseen += stage->offline_level + draw_in_hand(vertex, stage, &stream);
     if (vertex->spec->feed == NULL)
         return unseen;
 

@@ -70,7 +70,7 @@ void flow_pe_restore(FlowPe *pe, uint32_t task, GBytes *blob)
     FlowModel *model = pe->tasks[task].model;
 
     if (vertex->spec->feed != NULL)
-        flow_replay_source(vertex, pe->replica, blob);
+        flow_replay_source(vertex, blob);
     if (vertex->window.panes != NULL)
         flow_panes_restore(vertex, tag, blob);
     if (model != NULL) {
@@ -90,6 +90,8 @@ static void open_task(FlowPe *pe, uint32_t index, GBytes *blob)
         join(&pe->host->cores, &pe->lanes[spec->lane], pe->job);
     if (spec->service != ORCA_NO_INDEX)
         join(&pe->job->engine->services[spec->service], &task->service, pe->job);
+    if (vertex->queues != NULL)
+        flow_queue(vertex, pe->replica)->credit = 0;
     if (spec->input_count > 1 || spec->output_count > 1)
         task->port_totals = g_new0(double, 2 * ((size_t)spec->input_count + spec->output_count));
     if (flow_kind_has_model(spec->kind)) {
@@ -115,8 +117,10 @@ void flow_pe_run(FlowPe *pe, GBytes *blob)
 
 static void flow_pe_free(FlowPe *pe)
 {
-    if (pe->running)
+    if (pe->running) {
+        flow_credits_withdraw(pe);
         slot_of(pe)->pe = NULL;
+    }
     for (uint32_t lane = 0; lane < pe->job->graph->units[pe->unit].lane_count; lane++)
         leave(&pe->lanes[lane]);
     for (uint32_t i = 0; i < pe->task_count; i++) {
@@ -134,11 +138,30 @@ static void flow_pe_free(FlowPe *pe)
     g_free(pe);
 }
 
+/* A link is closed from both ends, or when the death of one is detected. */
+static gboolean has_dead_peer(const FlowPe *pe)
+{
+    const FlowJob *job = pe->job;
+
+    FOR_EACH_IN (const OrcaEdge, edge, job->graph->edges, job->graph->edge_count) {
+        uint32_t from = job->graph->vertices[edge->from].unit;
+        uint32_t to = job->graph->vertices[edge->to].unit;
+
+        if (!pe->running || (from == pe->unit) == (to == pe->unit))
+            continue;
+        FOR_EACH_VALUE (FlowSlot, slot, job->units[from == pe->unit ? to : from].slots) {
+            if (slot->pe == NULL && slot->failed && slot->linked)
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
 /* Its queued tuples stay with their stage, so the state blob has only its operators' shared
  * state. */
 void flow_pe_retire(FlowPe *pe)
 {
-    if (pe->hung) {
+    if (pe->hung || has_dead_peer(pe)) {
         flow_region_touch(pe->job->region);
         pe->retiring = TRUE;
         return;
@@ -156,6 +179,18 @@ void flow_pe_retire(FlowPe *pe)
     g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(state);
     flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_RETIRED, .blob = blob});
     flow_pe_free(pe);
+}
+
+void flow_pes_retry(FlowJob *job)
+{
+    FOR_EACH_IN (const FlowUnit, unit, job->units, job->graph->unit_count) {
+        FOR_EACH_VALUE (FlowSlot, slot, unit->slots) {
+            if (slot->pe != NULL)
+                flow_pe_answer_revoke(slot->pe);
+            if (slot->pe != NULL && slot->pe->retiring)
+                flow_pe_retire(slot->pe);
+        }
+    }
 }
 
 static gboolean is_standby(const FlowPe *pe)
@@ -187,14 +222,32 @@ void flow_pe_kill(FlowPe *pe)
 
         FlowQueue *queue = flow_queue(vertex, pe->replica);
         double lost = pe->running ? queue->level : 0;
+        double left = vertex->spec->queue * flow_credits_in_use(vertex, NULL) - lost;
 
         pe->job->engine->stats->books.lost += lost;
         queue->level -= lost;
         flow_credits_lose(vertex->stages, lost);
-        queue->credit = vertex->spec->queue - lost > 1e-6 ? vertex->spec->queue - lost : 0;
+        queue->credit = pe->running && left > 1e-6 ? left : 0;
         flow_stage_add_up(vertex->stages);
     }
     flow_pe_free(pe);
+}
+
+void flow_lose_handover(FlowJob *job, const OrcaCommand *run)
+{
+    const OrcaUnit *unit = &job->graph->units[run->unit];
+
+    flow_region_refresh(job->region);
+    flow_region_touch(job->region);
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        FlowVertex *vertex = &job->vertices[unit->vertices[i]];
+
+        if (vertex->queues == NULL || run->replica >= vertex->queues->len)
+            continue;
+        job->engine->stats->books.lost += flow_queue(vertex, run->replica)->level;
+        flow_queue(vertex, run->replica)->level = 0;
+        flow_stage_add_up(vertex->stages);
+    }
 }
 
 void flow_pe_crash(FlowPe *pe)

@@ -101,8 +101,8 @@ static double growth_of(double inflow, double rate)
 void flow_stage_find_growth(FlowStage *stage)
 {
     stage->growth = growth_of(stage->inflow, stage->rate);
-    stage->queued =
-        stage->level > 0 || stage->parked > 0 || stage->sent * stage->head->unowned.share > 0;
+    stage->queued = stage->level > 0 || stage->offline_level > 0 ||
+                    stage->sent * stage->head->unowned.share > 0;
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         worker->growth = growth_of(worker->share * stage->inflow, worker->rate);
         stage->queued |= worker->growth > 0;
@@ -123,12 +123,12 @@ void flow_stage_add_up(FlowStage *stage)
     const FlowVertex *head = stage->head;
 
     stage->level = 0;
-    stage->parked = head->unowned.level;
+    stage->offline_level = head->unowned.level;
     for (uint32_t replica = 0; replica < head->queues->len; replica++) {
         gboolean runs =
             replica < head->unit->parallelism && flow_slot(head->unit, replica)->pe != NULL;
 
-        *(runs ? &stage->level : &stage->parked) += flow_queue(head, replica)->level;
+        *(runs ? &stage->level : &stage->offline_level) += flow_queue(head, replica)->level;
     }
 }
 

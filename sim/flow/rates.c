@@ -90,7 +90,7 @@ static double gather(FlowStage *stage)
     if (lossy == 0)
         return firm;
 
-    double spare = flow_stage_intake(stage, stage->room) - firm;
+    double spare = flow_wan_credits(stage) > 0 ? flow_stage_intake(stage, stage->room) - firm : 0;
     double taken = CLAMP(spare, 0, lossy);
     FOR_EACH (FlowLink, link, stage->feeds) {
         if (link->lossy)

@@ -13,6 +13,9 @@ void flow_unit_follow_route(FlowUnit *unit, const OrcaCommand *route)
     for (uint32_t replica = 0; replica < unit->slots->len; replica++) {
         flow_slot(unit, replica)->routed =
             replica < unit->parallelism && route->peers[replica].phase == ORCA_PHASE_RUNNING;
+        flow_slot(unit, replica)->linked =
+            flow_slot(unit, replica)->routed ||
+            (replica < unit->parallelism && route->peers[replica].phase == ORCA_PHASE_RETIRING);
         unit->members += replica < unit->parallelism && flow_is_member(unit, replica) ? 1 : 0;
     }
 }
@@ -122,12 +125,30 @@ void flow_rebalance_queues(FlowVertex *vertex)
         vertex->unowned.credit = (double)vertex->spec->queue * MAX(vertex->stages->edge_count, 1);
 }
 
+/* Key groups are given up only once every sender has said that it sends them elsewhere. */
+static gboolean waits_for_sender(const FlowPe *pe)
+{
+    const FlowJob *job = pe->job;
+
+    FOR_EACH_IN (const OrcaEdge, edge, job->graph->edges, job->graph->edge_count) {
+        const OrcaVertex *to = &job->graph->vertices[edge->to];
+
+        if (to->unit != pe->unit || !to->keyed || edge->direct)
+            continue;
+        FOR_EACH_VALUE (FlowSlot, slot, job->vertices[edge->from].unit->slots) {
+            if (slot->routed && (slot->pe != NULL ? slot->pe->hung : slot->failed))
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
 /* Tuples and windows stay with their operator, so each lane gives only a copy of shared state. */
 void flow_pe_answer_revoke(FlowPe *pe)
 {
     const OrcaUnit *unit = &pe->job->graph->units[pe->unit];
 
-    if (!pe->revoked || pe->hung)
+    if (!pe->revoked || pe->hung || waits_for_sender(pe))
         return;
     pe->revoked = FALSE;
     for (uint32_t lane = 0; lane < unit->lane_count; lane++) {

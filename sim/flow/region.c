@@ -47,12 +47,25 @@ static void leave_behind(FlowRegion *region)
     region->behind.data = NULL;
 }
 
+/* A backlog that is gone within the instant does not count. */
+static gboolean takes_time_to_read(const FlowStage *source)
+{
+    gboolean remote = FALSE;
+
+    FOR_EACH (FlowLink, link, source->links)
+        remote |= link->remote > 0 && link->use.amount > 0;
+    return (remote && source->head->job->site->platform->latency_ns > 0) ||
+           source->rate < FLOW_TOP_RATE_PER_S / 1e3;
+}
+
 static void measure_backlog(FlowRegion *region)
 {
     region->backlog = 0;
     region->backlog_per_s = 0;
     FOR_EACH (FlowVertex, source, region->sources) {
         for (uint32_t i = 0; region->queued && i < source->stage_count; i++) {
+            if (!takes_time_to_read(&source->stages[i]))
+                continue;
             region->backlog += source->stages[i].level;
             region->backlog_per_s += source->stages[i].expiring ? 0 : source->stages[i].growth;
         }
@@ -89,7 +102,7 @@ static void rewire(FlowRegion *region)
     flow_find_visits(region);
     flow_find_demands(region);
     region->stale = FALSE;
-    region->regime_ns = region->engine->now_ns;
+    region->steady_since_ns = region->engine->now_ns;
 }
 
 /* A change falls between two nanoseconds, and at a high rate the rest of one carries tuples. */
@@ -98,6 +111,7 @@ static void catch_up(FlowRegion *region)
     int64_t now_ns = region->engine->now_ns;
     double from_s = ns_to_seconds(region->clock_ns);
     double left_s = ns_to_seconds(now_ns - region->clock_ns);
+    gboolean had_backlog = region->behind.data != NULL;
 
     if (region->clock_ns == now_ns)
         return;
@@ -119,12 +133,16 @@ static void catch_up(FlowRegion *region)
         }
         if (blocked || region->change_in_s <= 0) {
             flow_solve(region);
-            region->regime_ns = now_ns;
+            region->steady_since_ns = now_ns;
         }
     }
     region->clock_ns = now_ns;
     region->clock_s = ns_to_seconds(now_ns);
     measure_backlog(region);
+
+    /* A backlog that was being read at once has not been counted yet. */
+    if (!had_backlog && region->backlog > 0)
+        region->engine->peaked_ns = -1;
     if (region->backlog > 0)
         note_peak(region->engine);
 }
@@ -140,34 +158,12 @@ static int64_t next_wake_ns(const FlowRegion *region)
     if (region->queued && region->varies)
         wake_ns = MIN(wake_ns, MAX(region->step_end_ns, now_ns + 1));
     if (region->queued) {
-        int64_t span_ns = CLAMP(now_ns - region->regime_ns, MIN_SPAN_NS, MAX_SPAN_NS);
+        int64_t span_ns = CLAMP(now_ns - region->steady_since_ns, MIN_SPAN_NS, MAX_SPAN_NS);
         wake_ns = MIN(wake_ns, now_ns + span_ns);
     }
     if (region->change_in_s < ns_to_seconds(wake_ns - now_ns))
         wake_ns = now_ns + MAX(1, (int64_t)ceil(region->change_in_s * NS_PER_S));
     return wake_ns;
-}
-
-static gboolean takes_time_to_read(const FlowStage *source)
-{
-    gboolean remote = FALSE;
-
-    FOR_EACH (FlowLink, link, source->links)
-        remote |= link->remote > 0 && link->use.amount > 0;
-    return (remote && source->head->job->site->platform->latency_ns > 0) ||
-           source->rate < FLOW_TOP_RATE_PER_S / 1e3;
-}
-
-/* A backlog that is gone within the instant does not count. */
-static void note_peak_of_replay(FlowRegion *region)
-{
-    FOR_EACH (FlowVertex, source, region->sources) {
-        FOR_EACH_IN (const FlowStage, stage, source->stages, source->stage_count)
-            region->backlog -= takes_time_to_read(stage) ? 0 : stage->level;
-    }
-    region->engine->peaked_ns = -1;
-    note_peak(region->engine);
-    measure_backlog(region);
 }
 
 static void solve_now(FlowRegion *region)
@@ -187,10 +183,12 @@ static void solve_now(FlowRegion *region)
     region->invalidated = FALSE;
     flow_solve(region);
     if (region->queued && !was_queued)
-        region->regime_ns = now_ns;
+        region->steady_since_ns = now_ns;
     measure_backlog(region);
-    if (region->rewound)
-        note_peak_of_replay(region);
+    if (region->rewound) {
+        region->engine->peaked_ns = -1;
+        note_peak(region->engine);
+    }
     region->rewound = FALSE;
 }
 

@@ -9,20 +9,22 @@ static void count_replay(FlowEngine *engine, double tuples)
 }
 
 /* What the log no longer has cannot be read again. */
-static void trim_log(FlowVertex *source, uint32_t replica)
+static void trim_log(FlowVertex *source)
 {
     FlowEngine *engine = source->job->engine;
 
-    if (source->spec->feed->drops)
-        flow_shed_beyond(&source->stages[replica], 0);
+    FOR_EACH_IN (FlowStage, stage, source->stages, source->stage_count) {
+        if (source->spec->feed->drops)
+            flow_shed_beyond(stage, 0);
+    }
     engine->stats->books.lost += flow_expire(source, ns_to_seconds(engine->now_ns));
 }
 
-void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *blob)
+void flow_replay_source(FlowVertex *source, GBytes *blob)
 {
     flow_arrivals_seek(&source->arrivals, source->job->engine->now_ns);
     count_replay(source->job->engine, flow_log_seek(source, blob));
-    trim_log(source, replica);
+    trim_log(source);
     source->job->region->rewound = TRUE;
 }
 
@@ -40,8 +42,7 @@ void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
     double fresh = MIN(backlog, arrived - counted);
     engine->stats->offered -= arrived - fresh;
     count_replay(engine, backlog - fresh);
-    for (uint32_t replica = 0; replica < source->stage_count; replica++)
-        trim_log(source, replica);
+    trim_log(source);
 }
 
 void flow_count_arrivals(const RunPlan *plan, const OrcaVertex *source, const char *job,

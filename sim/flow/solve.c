@@ -129,20 +129,37 @@ static void settle_rates(FlowRegion *region)
 
 /* A source that drops keeps nothing while it is down or held back, and a queue's worth while it is
  * only busy. */
+static double room_of(const FlowStage *source)
+{
+    gboolean busy = source->workers->len > 0 &&
+                    (source->tightest == NULL ||
+                     source->tightest == g_array_index(source->workers, FlowWorker, 0).lane_use);
+
+    return busy ? source->head->spec->queue : 0;
+}
+
 static void shed_overflow(FlowRegion *region, FlowStage *stage)
 {
-    gboolean busy = stage->workers->len > 0 &&
-                    (stage->tightest == NULL ||
-                     stage->tightest == g_array_index(stage->workers, FlowWorker, 0).lane_use);
-
     if (stage->growth < 0)
         return;
-    stage->room = busy ? stage->head->spec->queue : 0;
+    stage->room = room_of(stage);
     flow_shed_beyond(stage, stage->room);
     if (stage->level == stage->room) {
         region->per_s.shed += stage->growth;
         stage->growth = 0;
     }
+}
+
+/* A source that drops has no backlog while it is blocked, but one tuple waits in its outbox. */
+static void note_blocking(FlowRegion *region, FlowStage *source)
+{
+    gboolean blocked = source->workers->len > 0 && source->tightest != NULL && source->rate == 0 &&
+                       source->inflow > 0;
+
+    if (blocked && !source->is_blocked)
+        source->blocked_since_s = region->clock_s;
+    source->is_blocked = blocked;
+    region->queued |= blocked;
 }
 
 static void find_growth(FlowRegion *region, FlowStage *stage)
@@ -152,6 +169,8 @@ static void find_growth(FlowRegion *region, FlowStage *stage)
     flow_stage_find_growth(stage);
     if (feed != NULL && feed->drops)
         shed_overflow(region, stage);
+    if (feed != NULL && feed->drops)
+        note_blocking(region, stage);
     if (feed != NULL)
         stage->queued = stage->level > 0 || stage->growth > 0;
     region->queued |= stage->queued || stage->set_aside->len > 0;
@@ -293,9 +312,9 @@ void flow_solve(FlowRegion *region)
         solve_rates(region);
     }
     find_main_stages(region);
-    flow_estimate_delays(region);
     region->change_in_s = flow_next_change_s(region);
     FOR_EACH (FlowVertex, vertex, region->windowed)
         region->change_in_s =
             MIN(region->change_in_s, flow_panes_next_change_s(vertex, region->clock_s));
+    flow_estimate_delays(region);
 }

@@ -18,7 +18,7 @@
 /* The rate of a stage that costs nothing, so that draining a queue always takes some time. */
 #define FLOW_TOP_RATE_PER_S 1e12
 
-#define FLOW_WARNING_COUNT 6
+#define FLOW_WARNING_COUNT 9
 
 typedef struct FlowCheckpoint FlowCheckpoint;
 typedef struct FlowEngine FlowEngine;
@@ -73,7 +73,7 @@ typedef struct {
     /* Sampling noise. */
     double seen_in;
     double drift;
-    double residue;
+    double own_drift;
     double busy_drift_s;
     double offered;
     double absorbed;  /* drift that is not part of a source's present backlog */
@@ -89,7 +89,7 @@ struct FlowPe {
     uint32_t replica;
     gboolean running;
     gboolean hung;
-    gboolean retiring; /* once it no longer hangs */
+    gboolean retiring; /* but it hangs, or waits for a dead peer */
     gboolean finished;
     gboolean paused;    /* until its next ASSIGN */
     gboolean revoked;   /* and it has yet to answer */
@@ -105,6 +105,7 @@ struct FlowPe {
 typedef struct {
     FlowPe *pe;      /* NULL unless one is running */
     gboolean routed; /* senders believe that it runs */
+    gboolean linked; /* its peers believe that it runs or retires */
     gboolean failed; /* and has not run since */
 } FlowSlot;
 
@@ -157,6 +158,7 @@ typedef struct {
     double remote; /* the share of its output that leaves its host */
     FlowUse *lane_use;
     FlowUse *link_use;
+    FlowAge ages[2]; /* of what it takes from a queue, at the ends of the last span */
 } FlowWorker;
 
 /* One direction between two sites. */
@@ -166,12 +168,12 @@ typedef struct {
     gboolean cut;
     double latency_s;
     double bytes_per_s;
-    FlowLimit limit;       /* the streams' share of that */
-    WanShaper shaper;      /* if `to` is ORCA_NO_INDEX: this is a shaper, and no link */
-    double carried;        /* bytes, since its share was last set */
-    double stranded;       /* tuples of streams that were closed while it was cut */
-    double stranded_due_s; /* of the oldest of them */
-    double stranded_at_s;
+    FlowLimit limit;            /* the streams' share of that */
+    WanShaper shaper;           /* if `to` is ORCA_NO_INDEX: this is a shaper, and no link */
+    double carried;             /* bytes, since its share was last set */
+    double undeliverable;       /* tuples of streams that were closed while it was cut */
+    double undeliverable_due_s; /* of the oldest of them */
+    double undeliverable_since_s;
 } FlowWanLink;
 
 /* A stream on a WAN link. The tuples in flight hold credits, so they count as the receiver's
@@ -183,6 +185,7 @@ typedef struct {
     double tuples;       /* these two since its meter was last read */
     double bytes;
     double cut_at; /* of what has entered the receiver's queue, how much had crossed before a cut */
+    double max_entered; /* since no credits come back during it */
 } FlowWanStream;
 
 /* One sender's part of the fullest queue of its receiver, in tuples. */
@@ -215,6 +218,7 @@ typedef struct {
     FlowWanStream *wan_stream; /* or NULL */
     FlowUse *wan_use;
     FlowCredits credits;
+    double share_ahead;      /* of its sender's replicas have sent their barrier */
     FlowSetAside *set_aside; /* where its tuples go in place of the queue; or NULL */
     FlowUse *shaper_use;
 } FlowLink;
@@ -234,7 +238,7 @@ struct FlowStage {
 
     /* What it holds, in tuples. */
     double level;         /* a source's backlog, or the queues of running replicas together */
-    double parked;        /* in the queues of the other replicas */
+    double offline_level; /* in the queues of the other replicas */
     double entered;       /* all that it was ever sent */
     GPtrArray *set_aside; /* of FlowSetAside */
     GArray *marks;        /* of FlowMark: the due times of what it holds, oldest first */
@@ -246,6 +250,8 @@ struct FlowStage {
     double stalled;            /* the backlog of its replica's stalled partitions, for a sample */
     FlowArrivals window_start; /* a source's arrivals at the ends of the window that it reads */
     FlowArrivals window_end;
+    gboolean is_blocked; /* a source that drops, and can send nothing */
+    double blocked_since_s;
     gboolean expiring; /* its oldest tuples are at the end of their retention */
 
     /* Wiring. */
@@ -287,11 +293,13 @@ struct FlowStage {
     double due_per_s; /* `rate` per second of due time; found only if the region has windows */
     gboolean queued;  /* it holds tuples, or is about to */
 
-    FlowDue due;       /* of what leaves it */
-    double aged_s;     /* when that was found */
-    FlowAge ages[2];   /* at the ends of the last span */
-    FlowDelay delay;   /* from the sources to its output */
-    double burst_s;    /* how long the results of one window take to leave it */
+    FlowDue due;        /* of what leaves it */
+    double aged_s;      /* when that was found */
+    FlowAge ages[2];    /* at the ends of the last span */
+    FlowDelay delay;    /* from the sources to its output */
+    double burst_s;     /* how long the results of one window take to leave it */
+    gboolean is_loaded; /* a replica keeps up, but only just */
+    double loaded_since_s;
     double burstiness; /* of its output: the squared coefficient of variation of the gaps */
 
     double applied_s[FLOW_WARNING_COUNT]; /* how long each warning's condition has applied */
@@ -351,9 +359,11 @@ typedef struct {
     gboolean is_closing;
     gboolean is_flushing; /* it closes them for want of input */
     double unsent;        /* results of the window that has closed */
-    double sliver;        /* the input that they go out with */
+    double trigger;       /* the input that they go out with */
     double gain;          /* results per tuple of that */
     double results_due_s;
+    double results; /* so far */
+    double late_results;
     double min_keys; /* of the window that has closed */
 } FlowWindow;
 
@@ -408,7 +418,9 @@ struct FlowVertex {
     gboolean behind_sources;  /* more than one */
     const FlowVertex *source; /* one of those upstream in its job; or NULL */
     gboolean lacks_examples;
-    gboolean making_examples; /* so that a circle of imports ends */
+    gboolean making_examples;   /* so that a circle of imports ends */
+    uint32_t compared_replicas; /* how many; or 0 */
+    gboolean replicas_differ;
     gboolean compared_sources;
     gboolean sources_differ; /* in what it passes on of them */
     gboolean drifts;         /* it treats early examples differently from late ones */
@@ -469,9 +481,9 @@ struct FlowRegion {
     gboolean queued;
     double change_in_s;
     int64_t
-        step_end_ns;    /* when a source that lags reads on into tuples that came at another rate */
-    int64_t regime_ns;  /* the last change that was not a step of a source's arrivals */
-    double oldest_s[2]; /* the age of the oldest pending tuple, at the ends of the last span */
+        step_end_ns; /* when a source that lags reads on into tuples that came at another rate */
+    int64_t steady_since_ns; /* the last change that was not a step of a source's arrivals */
+    double oldest_s[2];      /* the age of the oldest pending tuple, at the ends of the last span */
 
     double backlog;
     double backlog_per_s;
@@ -569,22 +581,27 @@ void flow_pe_start(FlowJob *job, FlowHost *host, const OrcaCommand *command);
 void flow_pe_run(FlowPe *pe, GBytes *blob);
 void flow_pe_restore(FlowPe *pe, uint32_t task, GBytes *blob);
 void flow_pe_retire(FlowPe *pe);
+/* Those that could not yet retire or give up key groups try again. */
+void flow_pes_retry(FlowJob *job);
 void flow_pe_control(FlowPe *pe, const OrcaCommand *command);
 void flow_pe_kill(FlowPe *pe);
+/* The PE that was to take over queued tuples has died before it ran. */
+void flow_lose_handover(FlowJob *job, const OrcaCommand *run);
 void flow_pe_crash(FlowPe *pe);
 
 /* checkpoint.c */
 void flow_checkpoint_begin(FlowJob *job, uint32_t number);
 void flow_checkpoint_end(FlowJob *job);
-/* Whether a stage has sent its barrier over an edge whose receiver waits for others. */
-gboolean flow_checkpoint_is_ahead(const FlowStage *stage, uint32_t edge);
+/* The share of a stage's replicas that have sent their barrier over an edge, while its receiver
+ * waits for others. */
+double flow_checkpoint_share_ahead(const FlowStage *stage, uint32_t edge);
 /* Does the first thing that is due before that time, at its own; FALSE if nothing is. */
 gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns);
 /* If it is a sink of a job that resumes: what it has taken, up to `in`, since it last said. */
 void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t task, double in, GByteArray *chunks);
 
 /* alignment.c */
-void flow_alignment_join(FlowLink *link);
+void flow_alignment_join(FlowLink *link, double share_ahead);
 /* Blocks a stage that has spent its credits on tuples that are set aside. */
 void flow_alignment_block(FlowStage *stage);
 double flow_alignment_next_change_s(const FlowLink *link);
@@ -614,14 +631,14 @@ void flow_unit_follow_route(FlowUnit *unit, const OrcaCommand *route);
 /* Sets the shares of its queues, and moves the tuples whose owner has changed. */
 void flow_rebalance_queues(FlowVertex *vertex);
 void flow_pe_revoke(FlowPe *pe, const OrcaCommand *command);
-void flow_pe_answer_revoke(FlowPe *pe); /* unless it hangs */
+void flow_pe_answer_revoke(FlowPe *pe); /* unless it has to wait */
 void flow_pe_assign(FlowPe *pe, const OrcaCommand *command);
 
 /* replay.c */
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command);
-void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *blob);
 void flow_count_arrivals(const RunPlan *plan, const OrcaVertex *source, const char *job,
                          int64_t origin_ns, GArray *counts);
+void flow_replay_source(FlowVertex *source, GBytes *blob);
 void flow_replay_empty_queues(FlowJob *job);
 
 /* region.c */
@@ -655,6 +672,8 @@ double flow_keys_distinct(const Keys *keys, double tuples);
 GByteArray *flow_example_tuples(FlowVertex *wanted);
 /* Call when a replica may have another shared state than before. */
 void flow_examples_follow(FlowVertex *vertex, FlowModel *model);
+/* Whether replicas that get tuples in turn pass on different shares of them. */
+gboolean flow_examples_differ_by_replica(FlowVertex *vertex);
 /* Of operators that have input, and no examples that stand for it. */
 void flow_examples_warn(FlowJob *job);
 /* Finds whether it selects or aggregates, and its windows. */
@@ -716,8 +735,8 @@ void flow_stage_share_rate(FlowStage *stage);
 void flow_stage_find_growth(FlowStage *stage);
 /* The position in the stage's stream of the tuple at the front of one of its queues. */
 double flow_queue_front(const FlowStage *stage, const FlowQueue *queue);
-/* These two are not for sources. The first sets `level` and `parked` from the queues. The second
- * takes a share out of each queue, and returns how many tuples that was. */
+/* These two are not for sources. The first sets `level` and `offline_level` from the queues. The
+ * second takes a share out of each queue, and returns how many tuples that was. */
 void flow_stage_add_up(FlowStage *stage);
 double flow_stage_remove(FlowStage *stage, double share);
 
@@ -726,6 +745,10 @@ void flow_credits_save(FlowStage *stage);
 void flow_credits_restore(FlowLink *link);
 /* A replica has died with so many tuples in its queue. The stage is not wired. */
 void flow_credits_lose(FlowStage *stage, double tuples);
+/* The share of a queue's credits that running senders have. `without` may be NULL. */
+double flow_credits_in_use(const FlowVertex *receiver, const FlowPe *without);
+/* Call before a running PE ends: its successor gets no credits from dead replicas. */
+void flow_credits_withdraw(const FlowPe *sender);
 /* Of the links that leave it. */
 void flow_credits_find_windows(FlowStage *stage);
 /* These three are for before, during and after the search for rates. The second sets what each
@@ -751,7 +774,12 @@ void flow_shed_beyond(FlowStage *stage, double room);
 /* Removes the tuples that have outlived their retention, and returns how many they were. */
 double flow_expire(FlowVertex *source, double now_s);
 
+/* deliveries.c */
+void flow_add_deliveries(const FlowRegion *region, FlowSpan span);
+
 /* warnings.c */
+void flow_warn_of_late_results(const FlowVertex *vertex);
+void flow_warn_of_slow_barrier(const FlowVertex *vertex, double waited_s);
 void flow_check_warnings(const FlowRegion *region, double span_s);
 
 /* delay.c */
@@ -775,8 +803,12 @@ FlowWanStream *flow_wan_stream_open(FlowVertex *exporter, FlowVertex *importer);
 void flow_wan_stream_close(FlowWanStream *wan_stream);
 /* How many more tuples a stage can take before the rest lie beyond a cut link; or INFINITY. */
 double flow_wan_reachable(const FlowStage *stage);
+/* How many more tuples can be sent to a stage over a cut link; or INFINITY. */
+double flow_wan_credits(const FlowStage *stage);
+/* Tuples stay on a cut link, and will find no receiver. */
+void flow_wan_add_undeliverable(FlowWanLink *wan_link, double tuples, double due_s, double now_s);
 /* Counts the time that they have waited, and returns how many they were. */
-double flow_wan_take_stranded(FlowEngine *engine, FlowWanLink *wan_link);
+double flow_wan_take_undeliverable(FlowEngine *engine, FlowWanLink *wan_link);
 void flow_wan_link_free(void *data);
 void flow_join_wan(SimEngine *engine, const OrcaCommand *connection, Wan *wan, WanShaper shaper);
 double flow_share_link(SimEngine *engine, WanRoute route, double share);

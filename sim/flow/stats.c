@@ -174,7 +174,7 @@ static void mark_late_by_chance(FlowStats *stats, FlowSpan span, double per_s, d
     double first = ceil(span.from_s);
     double seconds = MIN(floor(stats->late_carry_s), ceil(span.from_s + span.length_s) - first);
     stats->late_carry_s -= seconds;
-    stats->chance_spells += MAX(0, seconds * (1 - chance) / MAX(1, delay->memory_s) - 1);
+    stats->chance_alerts += MAX(0, seconds * (1 - chance) / MAX(1, delay->memory_s) - 1);
     mark(stats->late, first, first + seconds);
 }
 
@@ -192,22 +192,36 @@ static void mark_late(FlowStats *stats, FlowSpan span, double per_s, const FlowA
 
     FlowSpan late =
         part_beyond(span, first_s, last_s, objective_s - flow_delay_at(delay, FLOW_SCORE_P99));
-    if (late.length_s > 0)
+    if (late.length_s == 0)
+        return;
+
+    /* Bursts of less than a tuple are late in turn. */
+    stats->late_tuples += per_s * late.length_s;
+    if (stats->late_tuples >= 0.5) {
         mark_span(stats->late, late);
+        stats->late_tuples = MIN(stats->late_tuples - 1, 0);
+    }
+}
+
+void flow_stats_add_latencies(FlowStats *stats, FlowSpan span, double per_s, const FlowAge ages[2],
+                              const FlowDelay *delay)
+{
+    double tuples = per_s * span.length_s;
+    gboolean is_last_wider =
+        ages[1].oldest_s - ages[1].newest_s > ages[0].oldest_s - ages[0].newest_s;
+    double old_share = flow_age_old_share(&ages[is_last_wider]);
+
+    if (tuples == 0 || span.from_s < ns_to_seconds(stats->setup->warmup_ns))
+        return;
+    stats->latency_sum_s += tuples * ((ages[0].mean_s + ages[1].mean_s) / 2 + delay->mean_s);
+    add_ramp(stats, ages[0].oldest_s, ages[1].oldest_s, tuples * old_share, delay);
+    add_ramp(stats, ages[0].newest_s, ages[1].newest_s, tuples * (1 - old_share), delay);
 }
 
 void flow_stats_deliver(FlowStats *stats, FlowSpan span, double per_s, const FlowAge ages[2],
                         const FlowDelay *delay)
 {
-    double tuples = per_s * span.length_s;
-    double old_share = (flow_age_old_share(&ages[0]) + flow_age_old_share(&ages[1])) / 2;
-
-    if (span.from_s < ns_to_seconds(stats->setup->warmup_ns))
-        return;
-    stats->latency_sum_s += tuples * ((ages[0].mean_s + ages[1].mean_s) / 2 + delay->mean_s);
-    add_ramp(stats, ages[0].oldest_s, ages[1].oldest_s, tuples * old_share, delay);
-    add_ramp(stats, ages[0].newest_s, ages[1].newest_s, tuples * (1 - old_share), delay);
-    if (stats->setup->objective_ns > 0) {
+    if (stats->setup->objective_ns > 0 && span.from_s >= ns_to_seconds(stats->setup->warmup_ns)) {
         mark_late(stats, span, per_s, ages, delay);
         mark_span(stats->delivering, span);
     }
@@ -252,12 +266,12 @@ static int64_t last_end_ns(int64_t word, uint64_t bits, int64_t otherwise_ns)
 
 /* A second that drops tuples counts once nothing has been delivered for longer than the objective.
  */
-static double find_violation_s(const FlowStats *stats, int64_t now_ns, double *spells)
+static double find_violation_s(const FlowStats *stats, int64_t now_ns, double *alerts)
 {
     int64_t warmup_ns = stats->setup->warmup_ns;
     int64_t fed_ns = warmup_ns;
     int64_t total_ns = 0;
-    int64_t spell_end_ns = -1;
+    int64_t alert_end_ns = -1;
 
     for (int64_t word = 0; word < MAX(stats->late->len, stats->dropped->len); word++) {
         uint64_t late = word_at(stats->late, word);
@@ -273,8 +287,8 @@ static double find_violation_s(const FlowStats *stats, int64_t now_ns, double *s
             if (((late & bit) != 0 || starved_ns > stats->setup->objective_ns) &&
                 end_ns > MAX(warmup_ns, start_ns)) {
                 total_ns += end_ns - MAX(warmup_ns, start_ns);
-                *spells += start_ns != spell_end_ns ? 1 : 0;
-                spell_end_ns = end_ns;
+                *alerts += start_ns != alert_end_ns ? 1 : 0;
+                alert_end_ns = end_ns;
             }
         }
         fed_ns = last_end_ns(word, delivering, fed_ns);
@@ -304,10 +318,10 @@ static double recovery_s(const FlowStats *stats, int64_t now_ns)
     return ns_to_seconds(longest_ns);
 }
 
-/* Only the shape of the histogram matters, so it gets a fine grain whatever the tuples number. */
+/* Only the shape of the histogram matters, so its counts are large whatever the tuples number. */
 static void fill_histogram(const FlowStats *stats, OrcaHistogram *histogram)
 {
-    const double grains = 1e12;
+    const double total_count = 1e12;
     double tuples = 0;
 
     for (uint32_t bucket = 0; bucket < ORCA_HISTOGRAM_BUCKETS; bucket++)
@@ -316,7 +330,7 @@ static void fill_histogram(const FlowStats *stats, OrcaHistogram *histogram)
         return;
 
     for (uint32_t bucket = 0; bucket < ORCA_HISTOGRAM_BUCKETS; bucket++) {
-        uint64_t count = (uint64_t)(stats->latencies[bucket] / tuples * grains);
+        uint64_t count = (uint64_t)(stats->latencies[bucket] / tuples * total_count);
         if (count == 0)
             continue;
         if (bucket - histogram->first >= histogram->width)
@@ -378,11 +392,11 @@ gboolean flow_stats_record(FlowStats *stats, double pending, int64_t now_ns, Orc
 
     orca_record_figure(recorder, now_ns, (OrcaFigure){"latency_is_estimate", 1});
     if (stats->setup->objective_ns > 0) {
-        double spells = round(stats->chance_spells);
-        double outside_s = find_violation_s(stats, now_ns, &spells);
+        double alerts = round(stats->chance_alerts);
+        double outside_s = find_violation_s(stats, now_ns, &alerts);
 
         orca_record_figure(recorder, now_ns, (OrcaFigure){"slo_violation_s", outside_s});
-        orca_record_figure(recorder, now_ns, (OrcaFigure){"alerts", spells});
+        orca_record_figure(recorder, now_ns, (OrcaFigure){"alerts", alerts});
     }
     if (stats->failures_ns->len > 0)
         orca_record_figure(recorder, now_ns, (OrcaFigure){"recovery_s", recovery_s(stats, now_ns)});

@@ -38,8 +38,9 @@ typedef struct {
     const OrcaSetup *setup;
     double *latencies; /* tuples, by the bucket of an OrcaHistogram */
     double latency_sum_s;
+    double late_tuples;   /* that have not yet made a second late */
     double late_carry_s;  /* seconds that are late by chance and have not been marked yet */
-    double chance_spells; /* more than `late` shows, which has such seconds side by side */
+    double chance_alerts; /* more than `late` shows, which has such seconds side by side */
     GArray *late;         /* these four have a bit for each second */
     GArray *behind;
     GArray *delivering; /* tuples were delivered */
@@ -50,7 +51,10 @@ typedef struct {
 FlowStats *flow_stats_new(const OrcaSetup *setup);
 void flow_stats_free(FlowStats *stats);
 
-/* Tuples reach a sink, with the `ages` of the span's two ends. It does not touch the books. */
+/* Tuples reach a sink, with the `ages` of the span's two ends. The first counts their latencies,
+ * and the second holds the seconds against the objective. Neither touches the books. */
+void flow_stats_add_latencies(FlowStats *stats, FlowSpan span, double per_s, const FlowAge ages[2],
+                              const FlowDelay *delay);
 void flow_stats_deliver(FlowStats *stats, FlowSpan span, double per_s, const FlowAge ages[2],
                         const FlowDelay *delay);
 

@@ -7,6 +7,9 @@
 /* A link's share is left as it is for a smaller change than this. */
 #define SHARE_TOLERANCE 1e-3
 
+/* In tuples. */
+#define ROUNDING 1e-3
+
 static FlowWanLink *wan_link_between(FlowEngine *engine, uint32_t from, uint32_t to)
 {
     FOR_EACH (FlowWanLink, known, engine->wan_links) {
@@ -28,6 +31,36 @@ void flow_wan_link_free(void *data)
     g_free(data);
 }
 
+static void note_cut(FlowWanStream *wan_stream, double uncrossed)
+{
+    const FlowStage *stage = wan_stream->importer->stages;
+    double room = stage->room * wan_stream->importer->unit->parallelism;
+
+    wan_stream->cut_at = stage->entered - uncrossed;
+    wan_stream->max_entered = stage->entered + MAX(0, room - stage->level - stage->offline_level);
+}
+
+void flow_wan_add_undeliverable(FlowWanLink *wan_link, double tuples, double due_s, double now_s)
+{
+    if (wan_link->undeliverable == 0) {
+        wan_link->undeliverable_since_s = now_s;
+        wan_link->undeliverable_due_s = MIN(due_s, now_s);
+    }
+    wan_link->undeliverable += tuples;
+}
+
+double flow_wan_credits(const FlowStage *stage)
+{
+    FOR_EACH (FlowLink, feed, stage->feeds) {
+        if (feed->wan_stream != NULL && feed->wan_stream->wan_link->cut) {
+            double left = feed->wan_stream->max_entered - stage->entered;
+
+            return left > ROUNDING ? left : 0;
+        }
+    }
+    return INFINITY;
+}
+
 FlowWanStream *flow_wan_stream_open(FlowVertex *exporter, FlowVertex *importer)
 {
     FlowEngine *engine = exporter->job->engine;
@@ -36,7 +69,7 @@ FlowWanStream *flow_wan_stream_open(FlowVertex *exporter, FlowVertex *importer)
     *wan_stream =
         (FlowWanStream){importer, .wan_link = wan_link_between(engine, exporter->job->site->number,
                                                                importer->job->site->number)};
-    wan_stream->cut_at = importer->stages->entered;
+    note_cut(wan_stream, 0);
     g_ptr_array_add(engine->wan_streams, wan_stream);
     return wan_stream;
 }
@@ -47,15 +80,13 @@ void flow_wan_stream_close(FlowWanStream *wan_stream)
     FlowWanLink *wan_link = wan_stream->wan_link;
 
     if (wan_link->cut && stage->level > 0) {
-        double share = (stage->entered - wan_stream->cut_at) / (stage->level + stage->parked);
-        double stranded = flow_stage_remove(stage, CLAMP(share, 0, 1));
+        double share =
+            (stage->entered - wan_stream->cut_at) / (stage->level + stage->offline_level);
+        double undeliverable = flow_stage_remove(stage, CLAMP(share, 0, 1));
 
-        stage->entered -= stranded;
-        if (wan_link->stranded == 0) {
-            wan_link->stranded_at_s = ns_to_seconds(stage->head->job->engine->now_ns);
-            wan_link->stranded_due_s = MIN(stage->due.oldest_s, wan_link->stranded_at_s);
-        }
-        wan_link->stranded += stranded;
+        stage->entered -= undeliverable;
+        flow_wan_add_undeliverable(wan_link, undeliverable, stage->due.oldest_s,
+                                   ns_to_seconds(stage->head->job->engine->now_ns));
         while (stage->marks->len > stage->first_mark + 1 &&
                g_array_index(stage->marks, FlowMark, stage->marks->len - 2).position >=
                    stage->entered)
@@ -66,14 +97,12 @@ void flow_wan_stream_close(FlowWanStream *wan_stream)
 
 double flow_wan_reachable(const FlowStage *stage)
 {
-    const double rounding = 1e-3;
-
     FOR_EACH (FlowLink, feed, stage->feeds) {
         if (feed->wan_stream == NULL || !feed->wan_stream->wan_link->cut)
             continue;
 
         double left = feed->wan_stream->cut_at - (stage->entered - stage->level);
-        return left > rounding ? left : 0;
+        return left > ROUNDING ? left : 0;
     }
     return INFINITY;
 }
@@ -188,18 +217,19 @@ WanTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection)
     return traffic;
 }
 
-double flow_wan_take_stranded(FlowEngine *engine, FlowWanLink *wan_link)
+double flow_wan_take_undeliverable(FlowEngine *engine, FlowWanLink *wan_link)
 {
     double now_s = ns_to_seconds(engine->now_ns);
-    double tuples = wan_link->stranded;
-    double ages_s[] = {wan_link->stranded_at_s - wan_link->stranded_due_s,
-                       now_s - wan_link->stranded_due_s};
+    double tuples = wan_link->undeliverable;
+    double ages_s[] = {wan_link->undeliverable_since_s - wan_link->undeliverable_due_s,
+                       now_s - wan_link->undeliverable_due_s};
 
     if (tuples > 0)
-        flow_stats_wait(engine->stats,
-                        (FlowSpan){wan_link->stranded_at_s, now_s - wan_link->stranded_at_s},
-                        ages_s, FALSE);
-    wan_link->stranded = 0;
+        flow_stats_wait(
+            engine->stats,
+            (FlowSpan){wan_link->undeliverable_since_s, now_s - wan_link->undeliverable_since_s},
+            ages_s, FALSE);
+    wan_link->undeliverable = 0;
     return tuples;
 }
 
@@ -212,12 +242,18 @@ void flow_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut)
             continue;
 
         double held = uncrossed(wan_stream);
+        double in_flight = cut ? wan_stream->importer->stages->sent * wan_link->latency_s : 0;
+        double now_s = ns_to_seconds(((FlowEngine *)engine)->now_ns);
 
         flow_region_touch(wan_stream->importer->job->region);
-        wan_stream->cut_at = wan_stream->importer->stages->entered - held;
+        note_cut(wan_stream, held);
+
+        /* Too few to count, but they grow old. */
+        if (in_flight >= 0.5)
+            flow_wan_add_undeliverable(wan_link, G_MINDOUBLE, now_s, now_s);
     }
     wan_link->cut = cut;
     if (!cut)
         ((FlowEngine *)engine)->stats->books.lost +=
-            flow_wan_take_stranded((FlowEngine *)engine, wan_link);
+            flow_wan_take_undeliverable((FlowEngine *)engine, wan_link);
 }

@@ -4,11 +4,15 @@
 #include "sim/flow/state.h"
 
 #define CROWDED_STRETCH 1.2
+#define FEW_KEYS 0.8
 #define SMALL_QUEUE 50
 #define HIGH_LOAD 0.9
 #define CRITICAL_LOAD 0.97
 #define LONG_WAIT_S 0.5
 #define UNEVEN_LAG_S 5
+#define LONG_BARRIER_WAIT_S 3
+#define LAGGING_SHARE 0.3
+#define LATE_SHARE 0.1
 #define ROUNDING_S 0.01
 
 /* A warning is given once its condition has lasted this share of the run, or this long in a run
@@ -16,13 +20,23 @@
 #define LASTING_SHARE 0.05
 #define LASTING_S 60
 
+static double load_of(const FlowPool *pool)
+{
+    double servers = 0;
+
+    FOR_EACH (const FlowClaim, claim, pool->claims)
+        servers += claim->active / claim->stretch;
+    return servers / pool->servers;
+}
+
 static gboolean is_crowded(const FlowStage *stage)
 {
     if (stage->head->job->region->pools->len == 0)
         return FALSE;
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         if (worker->lane->stretch > CROWDED_STRETCH &&
-            worker->rate * worker->serve_s > 1 - HIGH_LOAD)
+            worker->rate * worker->serve_s > 1 - HIGH_LOAD &&
+            load_of(worker->lane->pool) > HIGH_LOAD)
             return TRUE;
     }
     return FALSE;
@@ -99,12 +113,21 @@ static gboolean gets_late_results(const FlowStage *stage)
            stage->delay.mean_s > ns_to_seconds(objective_ns);
 }
 
+/* Otherwise each partition is a fair sample of the keys. */
+static gboolean has_frequent_keys(const OrcaFeed *feed)
+{
+    const double draws = 20;
+
+    return feed->column_count > 0 || flow_keys_distinct(&feed->keys, draws) < FEW_KEYS * draws;
+}
+
 static gboolean holds_back_keys(const FlowStage *stage)
 {
     const FlowVertex *head = stage->head;
     double least_s = INFINITY;
 
-    if (head->spec->feed == NULL || !head->spec->feed->by_key)
+    if (head->spec->feed == NULL || !head->spec->feed->by_key ||
+        !has_frequent_keys(head->spec->feed))
         return FALSE;
     FOR_EACH_IN (const FlowStage, other, head->stages, head->stage_count) {
         if (other->log_share > 0)
@@ -114,11 +137,50 @@ static gboolean holds_back_keys(const FlowStage *stage)
         return FALSE;
     FOR_EACH (FlowJob, job, head->job->region->jobs) {
         FOR_EACH_IN (const FlowVertex, vertex, job->vertices, job->graph->vertex_count) {
-            if (vertex->selects || vertex->spec->keyed)
+            if (vertex->selects || (vertex->spec->keyed && vertex->unit->parallelism > 1))
                 return TRUE;
         }
     }
     return FALSE;
+}
+
+static gboolean has_lagging_windows(const FlowStage *stage)
+{
+    double oldest_s = 0;
+    double newest_s = INFINITY;
+    gboolean has_windows = FALSE;
+
+    FOR_EACH_VALUE (FlowPart, part, stage->parts)
+        has_windows |= part->vertex->window.period_ns > 0;
+    if (!has_windows || !stage->queued || stage->replica != ORCA_NO_INDEX)
+        return FALSE;
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        if (worker->rate == 0)
+            continue;
+        oldest_s = MAX(oldest_s, worker->ages[FLOW_SPAN_END].mean_s);
+        newest_s = MIN(newest_s, worker->ages[FLOW_SPAN_END].mean_s);
+    }
+    return oldest_s - newest_s > MAX(LONG_WAIT_S, LAGGING_SHARE * oldest_s);
+}
+
+static gboolean is_held_back(const FlowStage *stage)
+{
+    return stage->tightest != NULL && stage->rate < flow_stage_demand(stage);
+}
+
+static gboolean shares_full_link(const FlowStage *stage)
+{
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        if (worker->link_use != NULL && worker->link_use == stage->tightest && is_held_back(stage))
+            return worker->link_use->limit->uses->len > 1 || worker->pe->host->uploads > 0;
+    }
+    return FALSE;
+}
+
+static gboolean has_uneven_output(const FlowStage *stage)
+{
+    return stage->head->selects && stage->workers->len > 1 && is_held_back(stage) &&
+           flow_examples_differ_by_replica(stage->head);
 }
 
 static const struct {
@@ -126,6 +188,13 @@ static const struct {
     const char *name;
     const char *text;
 } warnings[FLOW_WARNING_COUNT] = {
+    {has_lagging_windows, "flow_window_lag",
+     "has replicas that lag each other, and the flow engine closes their windows together"},
+    {shares_full_link, "flow_full_link",
+     "shares a saturated network link, on which the flow engine keeps no queue"},
+    {has_uneven_output, "flow_uneven_output",
+     "is held back while its replicas pass on different shares of their input, which the flow "
+     "engine takes to be equal"},
     {is_crowded, "flow_crowded_host",
      "waits for cores on a saturated host, where the flow engine only estimates its busy time and "
      "capacity"},
@@ -145,6 +214,26 @@ static const struct {
      "gets results of windows after the objective; the flow engine spreads them, and so counts too "
      "many seconds outside it"},
 };
+
+void flow_warn_of_late_results(const FlowVertex *vertex)
+{
+    if (vertex->window.late_results > LATE_SHARE * vertex->window.results)
+        flow_warn(vertex->job->engine, "flow_late_tuples",
+                  "'%s' gets tuples that are further out of order than it waits for, and the flow "
+                  "engine only estimates their late results. Check with the tuple engine.",
+                  vertex->spec->name);
+}
+
+void flow_warn_of_slow_barrier(const FlowVertex *vertex, double waited_s)
+{
+    if (waited_s > LONG_BARRIER_WAIT_S && vertex->queues != NULL && vertex->unit->members > 1 &&
+        is_held_back(vertex->stages))
+        flow_warn(vertex->job->engine, "flow_slow_barriers",
+                  "'%s' is held back while barriers wait in its replicas' queues, and the flow "
+                  "engine lets them pass all replicas at once. Check the figures of checkpoints "
+                  "with the tuple engine.",
+                  vertex->spec->name);
+}
 
 void flow_check_warnings(const FlowRegion *region, double span_s)
 {

@@ -114,7 +114,7 @@ static void list_parts(FlowStage *stage)
     g_array_sort(stage->parts, compare_parts);
 }
 
-static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy, gboolean is_ahead)
+static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy, double share_ahead)
 {
     FOR_EACH (FlowLink, known, from->links) {
         if (known->to == to && known->lossy == lossy)
@@ -129,9 +129,9 @@ static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy, gboolea
     flow_credits_restore(link);
     g_ptr_array_add(from->links, link);
     g_ptr_array_add(to->feeds, link);
-    if (is_ahead) {
+    if (share_ahead > 0) {
         link->use.limit = &to->inlet;
-        flow_alignment_join(link);
+        flow_alignment_join(link, share_ahead);
     } else if (!lossy) {
         flow_limit_join(&to->inlet, &link->use);
         g_ptr_array_add(from->uses, &link->use);
@@ -154,7 +154,7 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
         else
             outlet.link =
                 link_to(stage, to->stages, FALSE,
-                        flow_checkpoint_is_ahead(stage, vertex->spec->first_edge + index));
+                        flow_checkpoint_share_ahead(stage, vertex->spec->first_edge + index));
         outlet.crosses = to->unit != vertex->unit;
         if (outlet.crosses)
             to->stages->receives = TRUE;
@@ -165,7 +165,7 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
     FOR_EACH_VALUE (FlowConnection, connection, vertex->connections) {
         FlowOutlet outlet = {
             .part = part,
-            .link = link_to(stage, connection->importer->stages, connection->lossy, FALSE),
+            .link = link_to(stage, connection->importer->stages, connection->lossy, 0),
             .crosses = TRUE,
         };
         g_array_append_val(stage->outlets, outlet);

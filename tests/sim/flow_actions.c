@@ -135,7 +135,7 @@ static void test_aggregate(void)
                                                                     "kind='Aggregate' input='src' "
                                                                     "window='10s'/>" SINK("sum")));
     assert_figure("tuples_delivered", 99 * 100 * (1 - exp(-1)), 0.005);
-    assert_figure("tuples_filtered", 10000, 0);
+    assert_figure("tuples_filtered", 10000 - 99, 0); /* one that closes a window is passed on */
     assert_near(flow_total(trial, "sum", "results"), trial_figure(trial, "tuples_delivered"),
                 0.001);
 }

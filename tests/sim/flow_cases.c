@@ -106,6 +106,24 @@ static const Case cases[] = {
      .body = RECOVERS("recovery='resume' checkpoint='15s'",
                       EVEN("200") OTHER("rate='100/s'")
                           OP("work", "Work", "other", "cost='20ms' queue='500'") SINK("src work"))},
+    {"checkpoint/replica-down",
+     .body = "<platform failure-detection='20s'/>" RECOVERS(
+         "recovery='resume' checkpoint='10s'", EVEN("20") WORK("parallelism='2'") SINK("work"))
+         FAULT("crash at='45s' operator='work'")},
+    {"checkpoint/skewed-senders",
+     .body = RECOVERS("recovery='resume' checkpoint='10s'",
+                      KEYS("hot(500,0.6)") WORK("parallelism='3' route='key' queue='50'")
+                          OP("next", "Work", "work", "cost='10ms' queue='600'") SINK("next"))},
+    {"rescale/hung",
+     .body = "<platform failure-detection='20s'/>" APP(SERIAL WORK("cost='1ms'") SINK("work"))
+         EVENT("32s", "rescale", "work 2") FAULT("hang at='30s' for='12s' operator='work'")},
+    {"rescale/dead-peer",
+     .body = "<platform failure-detection='20s'/>" APP(SERIAL WORK("cost='1ms'") SINK("work"))
+         EVENT("32s", "rescale", "work 2") FAULT("crash at='30s' operator='out'")},
+    {"drop/blocked",
+     .body = "<platform failure-detection='60s'/>" APP(
+         SOURCE("arrivals='even' rate='50/s' overflow='drop'") OTHER("rate='50/s'")
+             WORK("queue='10'") SINK("work other")) FAULT("crash at='30s' operator='work'")},
 
     {"warns/saturated-host",
      .body = "<host name='h' cores='4'/>" APP(EVEN("380") WORK("cost='10ms' parallelism='12'")
@@ -118,6 +136,22 @@ static const Case cases[] = {
     {"warns/at-capacity",
      .body = APP(SOURCE("rate='100/s'") WORK("cost='exponential(9.9ms)'") SINK("work")),
      .warning = "'work' runs so close to its capacity"},
+    {"warns/late-tuples",
+     .body = APP(SOURCE("rate='200/s' keys='uniform(9)' cost='10ms'")
+                     OTHER("rate='50/s' keys='uniform(9)'") SUM("src other", "window='2s'")),
+     .warning = "'sum' gets tuples that are further out of order"},
+    {"warns/window-lag",
+     .body = APP(KEYS("hot(500,0.5)") SUM("src", "window='5s' cost='8ms' parallelism='2'")),
+     .warning = "'sum' has replicas that lag each other"},
+    {"warns/uneven-output",
+     .body = APP(SERIAL OP("filter", "Filter", "src", "condition='key % 2 == 0' parallelism='2'")
+                     OP("work", "Work", "filter", "cost='20ms'") SINK("work")),
+     .warning = "'filter' is held back while its replicas pass on different shares"},
+    {"warns/full-link",
+     .body = "<platform bandwidth='1Mbit/s'/><hosts name='h' count='2' cores='8'/>" APP(
+         SOURCE("rate='100/s' size='1kB' host='h1'") OTHER("rate='100/s' size='1kB' host='h1'")
+             OP("out", "Sink", "src other", "host='h2'")),
+     .warning = "'src' shares a saturated network link"},
     {"warns/drift", .body = APP(SERIAL FILTER("key &lt; 300") SINK("filter")),
      .warning = "'filter', but what it passes on changes"},
     {"warns/too-few-examples",

@@ -46,6 +46,17 @@ test(
 # Both engines on generated scenarios.
 test('sim/generator', find_program('generator.py'), env: test_env, suite: ['plain', 'long'], timeout: 120)
 
+# A share of the benchmark. Its limits allow for chance in so few scenarios.
+test(
+  'sim/agreement',
+  find_program(meson.project_source_root() / 'bench/flow/agreement.py'),
+  args: ['--count', '60', '--max-silent', '0.2', '--max-warned', '0.25'],
+  env: {'SPYHOP': spyhop.full_path()},
+  depends: [spyhop, operator_modules, policy_modules],
+  suite: ['plain', 'long'],
+  timeout: 600,
+)
+
 # The control plane over them.
 test(
   'sim/faults',
