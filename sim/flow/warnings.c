@@ -224,8 +224,25 @@ void flow_warn_of_late_results(const FlowVertex *vertex)
                   vertex->spec->name);
 }
 
+/* A replica that has joined the others has a far shorter queue than they. */
+static gboolean has_short_queue(const FlowStage *stage, double waited_s)
+{
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        if (*worker->level < worker->capacity * waited_s / 2)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 void flow_warn_of_slow_barrier(const FlowVertex *vertex, double waited_s)
 {
+    if (waited_s > LONG_BARRIER_WAIT_S && vertex->queues != NULL && vertex->unit->members > 1 &&
+        vertex->unit->generation != 0 && vertex->stages->links->len > 0 &&
+        has_short_queue(vertex->stages, waited_s))
+        flow_warn(vertex->job->engine, "flow_uneven_barriers",
+                  "Barriers pass some replicas of '%s' seconds before the others, which blocks "
+                  "them, but the flow engine lets them work on. Check with the tuple engine.",
+                  vertex->spec->name);
     if (waited_s > LONG_BARRIER_WAIT_S && vertex->queues != NULL && vertex->unit->members > 1 &&
         is_held_back(vertex->stages))
         flow_warn(vertex->job->engine, "flow_slow_barriers",
