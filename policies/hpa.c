@@ -18,7 +18,7 @@ static const OrcaParam params[] = {
     {"metric", ORCA_PARAM_TEXT, "cpu_s", "a counter, read as a rate, or a gauge", 0, 0, NULL},
     {"target", ORCA_PARAM_NUMBER, "0.8", "its value per replica; for CPU, of the request", 1e-9,
      1e15, NULL},
-    {"averageUtilization", ORCA_PARAM_INTEGER, "", "the target, in percent", 1, 1e6, NULL},
+    {"averageUtilization", ORCA_PARAM_INTEGER, "", "the CPU target, in percent", 1, 1e6, NULL},
     {"type", ORCA_PARAM_CHOICE, "",
      "of the target; else Utilization, AverageValue for lag, or Pods", 0, 0, HPA_TARGET_TYPES},
     {"minReplicas", ORCA_PARAM_INTEGER, "1", "the fewest replicas", 1, HPA_MAX_COUNT, NULL},
@@ -41,6 +41,20 @@ static HpaTargetType usual_type(const char *metric)
     if (strcmp(metric, "cpu_s") == 0)
         return HPA_UTILIZATION;
     return strcmp(metric, "lag") == 0 ? HPA_AVERAGE_VALUE : HPA_PODS;
+}
+
+/* A lone metric of no stated type, such as busy_s, can be a share too. */
+static void set_utilization(Orca *orca, Settings *settings, double share)
+{
+    bool is_lone = settings->metric_count == 1 && !orca_param(orca, "type")->given;
+
+    for (uint32_t i = 0; i < settings->metric_count; i++) {
+        if (is_lone || settings->metrics[i].type == HPA_UTILIZATION) {
+            settings->metrics[i].target = share;
+            return;
+        }
+    }
+    orca_give_up(orca, "no metric's type is Utilization; give `target` for averageUtilization");
 }
 
 static void read_settings(Orca *orca)
@@ -66,7 +80,7 @@ static void read_settings(Orca *orca)
                      "it has no metric that a scenario has; name one with the param 'metric', "
                      "such as cpu_s, lag or tuples_offered");
     if (percent->given)
-        settings->metrics[0].target = percent->number / 100;
+        set_utilization(orca, settings, percent->number / 100);
 }
 
 static void start(Orca *orca)

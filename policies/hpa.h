@@ -100,7 +100,7 @@ static inline uint32_t hpa_follow(Orca *orca, const Hpa *hpa, HpaHistory *histor
     double limited = hpa_limit(hpa, history, orca_now(orca), replicas, stable);
     uint32_t wanted = orca_bounded(stage, limited);
 
-    if (limited > wanted && hpa->states_max)
+    if (limited > wanted && hpa->has_max)
         orca_warn(
             orca, "held_by_operator",
             "%s would give '%s' more than the %u replicas that its max-parallelism, partitions "

@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     double min_replicas;
     double max_replicas;
-    bool states_max;
+    bool has_max;
     bool has_behavior;
     HpaRules up;
     HpaRules down;

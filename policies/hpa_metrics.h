@@ -83,8 +83,10 @@ static inline HpaPods hpa_read_pods(Orca *orca, const OrcaStage *stage, const Hp
 static inline double hpa_read_external(Orca *orca, const OrcaSurvey *job, const OrcaStage *stage,
                                        const char *name)
 {
-    if (strcmp(name, "lag") == 0)
-        return job->lag;
+    if (strcmp(name, "lag") == 0) {
+        double own = orca_value(orca, stage->id, name);
+        return isnan(own) || own == stage->lag ? job->lag : own;
+    }
 
     double value = orca_window(orca, stage->id, name, ORCA_MEAN, 0);
     return isnan(value) ? orca_window(orca, job->job, name, ORCA_MEAN, 0) : value;

@@ -7,6 +7,7 @@
 #include "hpa_law.h"
 
 #define HPA_MAX_COUNT 2147483647.0
+#define HPA_NO_MAX 1e6
 
 /* clang-format off */
 #define HPA_RULES(direction, window, window_help, pods)                                            \
@@ -107,7 +108,7 @@ static inline Hpa hpa_read(Orca *orca, const char *min_name, const char *max_nam
     Hpa hpa = {
         .min_replicas = fmax(1, orca_param(orca, min_name)->number),
         .max_replicas = orca_param(orca, max_name)->number,
-        .states_max = orca_param(orca, max_name)->given,
+        .has_max = orca_param(orca, max_name)->number < HPA_NO_MAX,
         .has_behavior = orca_param(orca, "behavior")->number != 0,
         .up = hpa_read_rules(orca, "scaleUp", 0),
         .down = hpa_read_rules(orca, "scaleDown", orca_param(orca, "downscale-stabilization")->ns),

@@ -49,8 +49,9 @@ static bool read_step(const char **text, Step *step)
     } while (**text != '=');
 
     step->replicas = strtol(*text + 1, &end, 10);
+    bool has_digits = end > *text + 1;
     *text = end + strspn(end, ", ");
-    return step->replicas > 0;
+    return has_digits && step->replicas >= 0;
 }
 
 static void read_plan(Orca *orca)

@@ -16,7 +16,7 @@
   <!-- All that a pod does for a message is the source's `cost`, and its `wait` for other services. -->
   <application name="Orders">
     <operator name="consume" kind="Source" trace="load" partitions="24" commit="5s"
-              cost="exponential(10ms)" request="1" parallelism="2"/>
+              cost="exponential(10ms)" request="1"/>
     <operator name="done" kind="Sink" input="consume" pe="consume"/>
   </application>
 

@@ -12,6 +12,7 @@ scenario_lib = static_library(
   'adl_deployment.c',
   'applications.c',
   'assemble.c',
+  'binding.c',
   'contents.c',
   'control.c',
   'document.c',

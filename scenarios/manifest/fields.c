@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "base/quantity.h"
 #include "orca/model/sample.h"
+#include "scenarios/manifest/flink_options.h"
 
 void reader_refuse(Reader *reader, const YamlNode *node, const char *format, ...)
 {
@@ -122,8 +123,11 @@ const char *reader_given(const Reader *reader, const char *name)
     const char *value = NULL;
 
     for (const char *const *given = reader->given; given != NULL && *given != NULL; given++) {
-        if (strncmp(*given, name, length) == 0 && (*given)[length] == '=')
-            value = *given + length + 1;
+        const char *own =
+            *given + (g_str_has_prefix(*given, FLINK_PREFIX) ? strlen(FLINK_PREFIX) : 0);
+
+        if (strncmp(own, name, length) == 0 && own[length] == '=')
+            value = own + length + 1;
     }
     return value;
 }

@@ -11,6 +11,8 @@ typedef struct {
     Manifest *manifest;
     const char *const *given;
     GError *error;
+    const YamlNode *container;    /* whose request an HPA's target is a share of, or NULL */
+    const char *container_metric; /* what follows the names of that metric's params */
 } Reader;
 
 typedef enum {
@@ -70,6 +72,9 @@ void read_hpa_behavior(Reader *reader, YamlNode *behavior);
 
 /* scaled_object.c */
 void read_scaled_object(Reader *reader, YamlNode *object);
+
+/* workload.c */
+void read_workload(Reader *reader, YamlNode *workload);
 
 /* flink_deployment.c */
 void read_flink_deployment(Reader *reader, YamlNode *object);

@@ -85,6 +85,9 @@ static void set_option(Reader *reader, const FlinkOption *option, const YamlNode
     g_autofree char *text = NULL;
     int64_t ns = 0;
 
+    /* The present name would win over the user's older one. */
+    if (option->older_name != NULL && reader_given(reader, option->older_name) != NULL)
+        return;
     if (option->type == FLINK_OPTION_LIST)
         text = join_list(value, reader->manifest->path);
     else if (value->text == NULL)
@@ -207,6 +210,9 @@ void read_flink_deployment(Reader *reader, YamlNode *object)
     reader_skip(configuration);
     read_options(reader, entries);
     read_sizes(reader, spec, entries);
+    if (g_ascii_strcasecmp(yaml_tree_text(spec, "job.state"), "suspended") == 0)
+        reader_warn(reader, reader_find(reader, spec, "job.state", YAML_TREE_SCALAR),
+                    "the job is suspended, but is run all the same");
     FOR_EACH_VALUE (const Entry, entry, entries) {
         if (g_regex_match_simple(unmodelled_keys, entry->key, 0, 0))
             reader_warn(reader, entry->value,

@@ -131,6 +131,10 @@ static gboolean read_metric(Reader *reader, YamlNode *metric, const char *number
 
     reader_set_metric(reader, name, name_param, is_resource ? "cpu_s" : name->text);
     reader->manifest->goes_by_request |= is_share;
+    if (is_share && g_str_equal(type->text, "ContainerResource")) {
+        reader->container = reader_require(reader, source, "container", YAML_TREE_SCALAR);
+        reader->container_metric = number;
+    }
     reader_set(reader, type, "type", number, metric_forms[form].type_param);
     reader_set_field(reader, target, "target", number, is_share ? FIELD_PERCENT : FIELD_QUANTITY);
     return TRUE;

@@ -133,58 +133,17 @@ static YamlNode *choose(Reader *reader, const GPtrArray *objects, const char *na
     return NULL;
 }
 
-/* A pod's request is that of all its containers. One that has only a limit requests as much. */
-static void read_pod(Reader *reader, YamlNode *workload)
+static YamlNode *find_workload(const YamlNode *autoscaler, const GPtrArray *objects)
 {
-    const char *container_name = NULL;
-    const YamlNode *metrics =
-        yaml_tree_member(yaml_tree_member(reader->manifest->object, "spec"), "metrics");
-    const YamlNode *unrequested = NULL;
-
-    for (guint i = 0; metrics != NULL && i < metrics->children->len; i++) {
-        const YamlNode *metric = metrics->children->pdata[i];
-        if (g_str_equal(yaml_tree_text(metric, "containerResource.name"), "cpu"))
-            container_name = yaml_tree_text(metric, "containerResource.container");
-    }
-    FOR_EACH (YamlNode, container,
-              reader_items(reader, workload, "spec.template.spec.containers")) {
-        const YamlNode *limit =
-            reader_find(reader, container, "resources.limits.cpu", YAML_TREE_SCALAR);
-        const YamlNode *request =
-            reader_find(reader, container, "resources.requests.cpu", YAML_TREE_SCALAR);
-
-        if (container_name != NULL &&
-            !g_str_equal(yaml_tree_text(container, "name"), container_name))
-            continue;
-        reader->manifest->cpu_request += reader_quantity(reader, request != NULL ? request : limit);
-        if (request == NULL && limit == NULL)
-            unrequested = container;
-        if (limit != NULL && reader_quantity(reader, limit) < 1)
-            reader_warn(reader, limit,
-                        "the CPU limit of %s is not modelled: a replica may use a whole core",
-                        limit->text);
-    }
-    if (unrequested != NULL)
-        reader_warn(reader, unrequested,
-                    "container '%s' requests no CPU, so a real HPA could not go by utilization",
-                    yaml_tree_text(unrequested, "name"));
-}
-
-static void read_workload(Reader *reader, const GPtrArray *objects)
-{
-    const YamlNode *autoscaler = reader->manifest->object;
     const char *kind = yaml_tree_text(autoscaler, "spec.scaleTargetRef.kind");
     const char *name = yaml_tree_text(autoscaler, "spec.scaleTargetRef.name");
 
     FOR_EACH (YamlNode, object, objects) {
         if (g_str_equal(yaml_tree_text(object, "kind"), *kind != '\0' ? kind : "Deployment") &&
-            g_str_equal(yaml_tree_text(object, "metadata.name"), name)) {
-            reader->manifest->replicas = reader_count(
-                reader, reader_find(reader, object, "spec.replicas", YAML_TREE_SCALAR));
-            read_pod(reader, object);
-            return;
-        }
+            g_str_equal(yaml_tree_text(object, "metadata.name"), name))
+            return object;
     }
+    return NULL;
 }
 
 static Manifest *finish(Reader *reader, GError **error)
@@ -201,7 +160,7 @@ Manifest *manifest_read(const char *text, const char *path, const char *name,
 {
     g_autoptr(GPtrArray) objects = g_ptr_array_new();
     Manifest *manifest = parse(text, path, error);
-    Reader reader = {manifest, given, NULL};
+    Reader reader = {manifest, .given = given};
 
     if (manifest == NULL)
         return NULL;
@@ -210,9 +169,12 @@ Manifest *manifest_read(const char *text, const char *path, const char *name,
 
     const Kind *kind = kind_of(manifest->object);
     if (kind != NULL) {
+        YamlNode *workload = find_workload(manifest->object, objects);
+
         manifest->policy = kind->policy;
         kind->read(&reader, manifest->object);
-        read_workload(&reader, objects);
+        if (workload != NULL)
+            read_workload(&reader, workload);
         reader_warn_of_unread(&reader, yaml_tree_member(manifest->object, "spec"));
     }
     return finish(&reader, error);
@@ -221,7 +183,7 @@ Manifest *manifest_read(const char *text, const char *path, const char *name,
 Manifest *manifest_read_flink_keys(const char *text, const char *path, const char *const *given,
                                    GError **error)
 {
-    Reader reader = {parse(text, path, error), given, NULL};
+    Reader reader = {parse(text, path, error), .given = given};
 
     if (reader.manifest == NULL)
         return NULL;

@@ -7,6 +7,7 @@ manifest_lib = static_library(
   'hpa.c',
   'manifest.c',
   'scaled_object.c',
+  'workload.c',
   'yaml_tree.c',
   c_args: source_args,
   dependencies: manifest_deps,

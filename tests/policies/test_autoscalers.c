@@ -218,6 +218,15 @@ static void test_hpa_both_windows(void)
     assert_held(rig, "stabilization");
 }
 
+static void test_hpa_own_metric_named_lag(void)
+{
+    g_autoptr(Rig) rig = rig_new(SIZED(1), "hpa", "metric=lag", "target=10", NULL);
+
+    rig_run(rig, 14);
+    rig_push(rig, "work", 0, "lag", 30);
+    g_assert_cmpstr(sizes_until(rig, 16), ==, "3");
+}
+
 static void test_keda_partitions(void)
 {
     const char *job = JOB("partitions='64'", "parallelism='63'");
@@ -338,6 +347,7 @@ int main(int argc, char **argv)
     g_test_add_func("/flink-autoscaler/alignment", test_flink_alignment);
     g_test_add_func("/hpa/limits", test_hpa_limits);
     g_test_add_func("/hpa/both-windows", test_hpa_both_windows);
+    g_test_add_func("/hpa/own-metric-named-lag", test_hpa_own_metric_named_lag);
     g_test_add_func("/keda/partitions", test_keda_partitions);
     g_test_add_func("/keda/cooldown", test_keda_cooldown);
     g_test_add_func("/dhalion/growth", test_dhalion);

@@ -145,6 +145,104 @@ static void test_several(void)
     trial_assert_says(trial->out, ":22: 'kafka_consumergroup_lag' is taken to be the job's lag");
 }
 
+#define POD(pod)                                                                                   \
+    "kind: Deployment\nmetadata: {name: events}\nspec: {replicas: 2, template: {spec: {" pod       \
+    "}}}\n---\n" HPA "  scaleTargetRef: {name: events}\n  maxReplicas: 12\n"
+#define REQUEST(name, cpu) "{name: " name ", resources: {requests: {cpu: " cpu "}}"
+#define AT_HALF "target: {type: Utilization, averageUtilization: 50}"
+
+static double count_running(Trial *trial)
+{
+    return trial_number(trial, "SELECT count(*) FROM pes WHERE run_id = (SELECT max(run_id) FROM "
+                               "runs) AND state = 'running' AND time_s < 1100 AND "
+                               "coalesce(until_s, 1200) > 1100");
+}
+
+static void test_pods(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    /* A sidecar counts, and another init container does not: 3 cores at half of 1.2 each. */
+    trial_write(
+        trial, "pod.yaml",
+        POD("nodeSelector: {disk: ssd}, containers: [" REQUEST(
+            "app",
+            "400m") "}], "
+                    "initContainers: [" REQUEST(
+                        "side",
+                        "800m") ", restartPolicy: Always}, " REQUEST("setup",
+                                                                     "4") "}]") "  metrics: "
+                                                                                "[{type: Resource, "
+                                                                                "resource: {name: "
+                                                                                "cpu, " AT_HALF
+                                                                                "}}]\n");
+    trial_sim(trial, CONSUMER, "--policy", "pod.yaml", NULL);
+    g_assert_cmpfloat(count_running(trial), ==, 5);
+    trial_assert_says(trial->out, "pod.yaml:3: nodeSelector is ignored");
+    trial_sim(trial, CONSUMER, "--policy", "pod.yaml", "--set", "events.parallelism=1", NULL);
+    trial_sim(trial, CONSUMER, "--policy", "pod.yaml", "--set", "events.parallelism=7", NULL);
+    trial_assert_says(trial->out, "'events' starts with 7 replicas rather than 2");
+
+    /* Half of one container's request asks for all 12, and the whole pod's lets 4 fit. */
+    trial_write(
+        trial, "pod.yaml",
+        POD("containers: [" REQUEST("app", "200m") "}, " REQUEST(
+            "side",
+            "800m") "}]") "  metrics: [{type: ContainerResource, containerResource: {name: cpu, "
+                          "container: app, " AT_HALF "}}]\n");
+    g_autoptr(GString) small = g_string_new(CONSUMER);
+    g_string_replace(small, "<platform", "<hosts name='h' count='1' cores='4'/><platform", 1);
+    trial_sim(trial, small->str, "--policy", "pod.yaml", NULL);
+    g_assert_true(g_str_has_suffix(sizes(trial), " 12\n"));
+    g_assert_cmpfloat(count_running(trial), ==, 4);
+}
+
+/* 3 cores at 25% are 12 replicas, whichever metric comes first. */
+static void test_params_go_on_top(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_write(trial, "two.yaml",
+                HPA "  maxReplicas: 40\n  metrics:\n  - {type: External, external: {metric: {name: "
+                    "lag}, target: {type: AverageValue, averageValue: 5k}}}\n"
+                    "  - {type: Resource, resource: {name: cpu, " AT_HALF "}}\n");
+    trial_sim(trial, CONSUMER, "--policy", "two.yaml", "--param", "averageUtilization=25", NULL);
+    g_assert_true(g_str_has_suffix(sizes(trial), " 12\n"));
+
+    trial_sim(trial, FLINK_JOB(""), "--duration", "1s", "--policy",
+              manifest(trial, "flinkdeployment.yaml"), "--param",
+              "job.autoscaler.target.utilization=0.3", NULL);
+    trial_assert_says(given_params(trial), "target.utilization=0.3");
+    g_assert_null(strstr(given_params(trial), "utilization.target"));
+}
+
+/* Unless it is stated, Flink takes the power of two from 1.5 times the parallelism, and from 128.
+ */
+static void test_max_parallelism(void)
+{
+    static const char *const rows[][4] = {
+        {"{pipeline.max-parallelism: 720}", "180", "work.route=key", "key-groups=\"720\""},
+        {"{}", "180", "work.route=key", "key-groups=\"512\""},
+        {"{}", "8", "work.route=turn", "operator=\"work\" max-parallelism=\"128\""},
+    };
+    g_autoptr(Trial) trial = trial_new();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        g_autofree char *text = g_strdup_printf(
+            "kind: FlinkDeployment\nspec: {flinkConfiguration: %s, job: {parallelism: %s}}\n",
+            rows[i][0], rows[i][1]);
+
+        trial_write(trial, "job.yaml", text);
+        trial_sim(trial, FLINK_JOB(""), "--duration", "1s", "--policy", "job.yaml", "--set",
+                  rows[i][2], NULL);
+        trial_assert_says(
+            trial_rows(trial, "SELECT xml FROM scenarios WHERE run_id = %d", (int)i + 1),
+            rows[i][3]);
+        g_assert_cmpfloat(trial_figure(trial, "slot_seconds"), ==,
+                          g_ascii_strtod(rows[i][1], NULL));
+    }
+}
+
 /* The stored scenario has all that the manifest said. */
 static void test_rerun_and_sweep(void)
 {
@@ -227,6 +325,9 @@ int main(int argc, char **argv)
         g_test_add_data_func(flink, engines[i], test_flink_deployment);
     }
     g_test_add_func("/manifests/exported", test_exported);
+    g_test_add_func("/manifests/pods", test_pods);
+    g_test_add_func("/manifests/params-go-on-top", test_params_go_on_top);
+    g_test_add_func("/manifests/max-parallelism", test_max_parallelism);
     g_test_add_func("/manifests/several", test_several);
     g_test_add_func("/manifests/rerun-and-sweep", test_rerun_and_sweep);
     g_test_add_func("/manifests/bad-yaml", test_bad_yaml);

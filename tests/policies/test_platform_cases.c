@@ -105,6 +105,17 @@ static const Case cases[] = {
       {FIGURE("replica_seconds"), "2520"},
       {WARNINGS("restarting_platform"), ""}}},
 
+    {"idle-consumers-are-named",
+     "2m",
+     CONSUMERS("rate='10/s' partitions='4' cost='1s'")
+         POLICY("keda", PARAM("allowIdleConsumers", "true")),
+     {{SIZES, "4"}, {WARNINGS("held_by_operator"), "keda would give 'in' more than the 4*"}}},
+
+    {"schedule-goes-to-zero",
+     "2h",
+     IDLE_CONSUMER POLICY("schedule", PARAM("plan", "1m=0,1h=2")),
+     {{SIZES, "0 2"}}},
+
     /* The results of a window come at once, but over the metric window `post` needs 22 of its 40
      * a second. */
     {"window-ratio",
