@@ -30,7 +30,7 @@ static OrcaCommand connection_of(const Bridge *bridge, OrcaCommandKind kind)
                          .other_site = bridge->in.to_site,
                          .other_job = bridge->in.job,
                          .other_vertex = bridge->in.vertex,
-                         .lossy = TRUE};
+                         .lossy = !bridge->out.waits};
 }
 
 static void step_federation(ControlLoop *loop, const Task *task)

@@ -27,7 +27,7 @@ static void send_connection(const BridgeEnd *end, OrcaCommandKind kind)
 {
     send_command(end, (OrcaCommand){kind, .job = end->bridge.job, .vertex = end->bridge.vertex,
                                     .other_site = end->gateway->controller->number,
-                                    .other_job = end->proxy, .lossy = TRUE});
+                                    .other_job = end->proxy, .lossy = !end->bridge.waits});
 }
 
 /* An Export gives up a link, and its credits, when the incarnation at its other end changes. */

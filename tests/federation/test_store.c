@@ -75,6 +75,47 @@ static void test_same_tuples(void)
                       ==, 1);
 }
 
+#define READ(lease, data, consumer, faults)                                                        \
+    "<link latency='20ms'/><platform failure-detection='2s'/><site name='a' store='650kB' "        \
+    "lease='" lease "'>"                                                                           \
+    "<data name='d' type='T' class='global' size='100B' rate='100/s' arrivals='even' " data        \
+    "/></site>"                                                                                    \
+    "<site name='b' lease='" lease                                                                 \
+    "'><inquiry name='q' type='T' at='65s' stream='s'/><application name='Use'>"                   \
+    "<operator name='in' kind='Import' stream='s'/><operator name='out' kind='Sink' "              \
+    "input='in' " consumer "/>"                                                                    \
+    "</application></site>" OPEN_CIP "<faults>" faults "</faults>"
+
+/* Stored data can wait, so a stall sheds none of it, and a new plan repeats none. */
+static void test_read_once(const void *engine)
+{
+    static const char *const scenarios[] = {
+        READ("60s", "count='4000'", "", "<partition site='a' at='70s' for='30s'/>"),
+        READ("6s", "count='4000'", "cost='25ms'", ""),
+        READ("6s", "count='4000'", "", "<controller-crash site='a' at='80s' for='20s'/>"),
+        READ("6s", "count='4000'", "cost='25ms'", "<partition site='a' at='90s' for='10s'/>"),
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(scenarios); i++) {
+        g_autoptr(Trial) trial = trial_new();
+
+        simulate(trial, engine, "250s", scenarios[i]);
+        g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 4000,
+                                       g_str_equal(engine, "flow") ? 2 : 0.5);
+    }
+}
+
+static void test_evicted_meanwhile(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate(trial, "tuple", "150s",
+             READ("6s", "segment='10s'", "", "<partition site='a' at='80s' for='20s'/>"));
+    trial_assert_says(
+        trial_rows(trial, "SELECT message FROM warnings WHERE kind = 'read_interrupted'"),
+        "Inquiry q misses * tuples of d@a");
+}
+
 static void test_export(const void *engine)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -115,6 +156,8 @@ int main(int argc, char **argv)
     add_for_both_engines("read-back", test_read_back);
     add_for_both_engines("export", test_export);
     g_test_add_func("/tuple/same-tuples", test_same_tuples);
+    add_for_both_engines("read-once", test_read_once);
+    g_test_add_func("/tuple/evicted-meanwhile", test_evicted_meanwhile);
     g_test_add_func("/refusals", test_refusals);
     return g_test_run();
 }

@@ -18,6 +18,8 @@ typedef struct {
     /* At the sender: its bridges with the same two are shaped to that bandwidth together. */
     uint32_t grantee;
     double bytes_per_s; /* 0 for no limit */
+
+    gboolean waits; /* at the sender: without credits it holds its Export back, and sheds nothing */
 } OrcaBridge;
 
 typedef enum {

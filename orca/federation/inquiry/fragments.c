@@ -118,6 +118,7 @@ static void on_subplan(OrcaFederation *federation, const Envelope *message)
     if (fragment == NULL && (fragment = add_fragment(federation, message)) == NULL)
         return;
     orca_node_set(fragment->subplan, "go", orca_node_get(node, "go"));
+    orca_node_set(fragment->subplan, "drain", orca_node_get(node, "drain"));
     fragment->until_ns = federation->now_ns + message_lease_ns(node);
     fragment->renewed = TRUE;
 }
@@ -224,7 +225,8 @@ static void record_end(OrcaFederation *federation, OrcaRecordKind kind, const Ma
 static void reconcile_inlet(OrcaFederation *federation, const Fragment *fragment, Inlet *inlet)
 {
     const OrcaNode *offer = fragments_offer(federation, fragment, inlet->site, inlet->part);
-    uint64_t number = offer != NULL ? message_count(offer, "bridge") : 0;
+    gboolean drains = orca_node_get(fragment->subplan, "drain") != NULL;
+    uint64_t number = offer != NULL && !drains ? message_count(offer, "bridge") : 0;
 
     if (inlet->bridge.number != number)
         close_inlet(federation, inlet);
@@ -251,6 +253,7 @@ static void reconcile_outlet(OrcaFederation *federation, Fragment *fragment)
     if (fragment->outlet != NULL && !fragment->renewed)
         return;
     bridge.to_site = g_array_index(fragment->route, uint32_t, 0);
+    bridge.waits = managed->can_wait;
     if (fragment->outlet == NULL)
         fragment->outlet = metering_open_outlet(federation, fragment, bridge);
     metering_connect_outlet(federation, fragment->outlet, bridge.job);
@@ -262,6 +265,7 @@ static void reconcile_outlet(OrcaFederation *federation, Fragment *fragment)
     orca_node_set(offer, "home", site_name(federation, fragment->home));
     orca_node_set(offer, "type", fragment->type);
     orca_node_set(offer, "fields", fields);
+    orca_node_set(offer, "waits", bridge.waits ? "yes" : NULL);
     for (const char *const *name = (const char *const[]){"audience", "user", "lease", NULL};
          *name != NULL; name++)
         orca_node_set(offer, *name, orca_node_get(fragment->subplan, *name));

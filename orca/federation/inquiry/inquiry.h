@@ -53,6 +53,7 @@ typedef struct {
     GHashTable *positions; /* "data@site" to ReadPosition */
     gboolean reads_data;   /* its plan has begun to read some */
     int64_t drained_ns;    /* when a plan that has ended has been counted; else NEVER_NS */
+    double results;        /* as counted when that was set */
     char *setback;         /* the last refusal or shortfall, with its site; or NULL */
     gboolean warned;       /* that it cannot be mended */
     gboolean has_run;
@@ -110,7 +111,7 @@ gboolean inquiry_is_sound(const ActiveInquiry *active); /* it has a plan, and no
 /* positions.c */
 
 void positions_open(ActiveInquiry *active);
-void positions_on_status(const OrcaFederation *federation, ActiveInquiry *active, uint32_t site,
+void positions_on_status(OrcaFederation *federation, ActiveInquiry *active, uint32_t site,
                          const OrcaNode *status);
 void positions_write(const OrcaFederation *federation, const ActiveInquiry *active, uint32_t site,
                      OrcaNode *step);

@@ -22,6 +22,7 @@ typedef struct {
     OrcaNode *application;
     GString *name;
     gboolean lent;
+    gboolean can_wait;
     gboolean deferred;         /* it starts only when the whole plan is ready for its tuples */
     const StoredRead *resumed; /* or NULL: the read that it is for */
     JobUse use;
@@ -74,14 +75,16 @@ static const char *add_operator(const JobBuilder *builder, OrcaNode *op, const c
     return orca_node_get(op, "name");
 }
 
-static OrcaNode *import_of(const char *stream, const char *fields, double rate_per_s)
+static OrcaNode *import_of(const char *stream, const char *fields, double rate_per_s,
+                           gboolean waits)
 {
     char number[G_ASCII_DTOSTR_BUF_SIZE];
     g_autofree char *rate =
         g_strconcat(g_ascii_dtostr(number, sizeof number, rate_per_s), "/s", NULL);
 
     return message_new("operator", "kind", "Import", "stream", stream, "fields",
-                       *fields != '\0' ? fields : NULL, "rate", rate, "overflow", "drop", NULL);
+                       *fields != '\0' ? fields : NULL, "rate", rate, "overflow",
+                       waits ? NULL : "drop", NULL);
 }
 
 static OrcaNode *import_from(const ManagedJob *managed)
@@ -90,7 +93,7 @@ static OrcaNode *import_from(const ManagedJob *managed)
         &managed->graph->vertices[orca_graph_find(managed->graph, OUTPUT_OPERATOR)];
     g_autofree char *fields = orca_schema_format(&output->outputs[0]);
 
-    return import_of(managed->name, fields, output->rate_per_s);
+    return import_of(managed->name, fields, output->rate_per_s, managed->can_wait);
 }
 
 /* Its credits have to cover what is on the link, both ways, with room to spare. */
@@ -102,8 +105,9 @@ static const char *add_inlet(JobBuilder *builder, const OrcaNode *step, const Or
     double way_s = ns_to_seconds(
         orca_agreements_link(federation->agreements, inlet.site, federation->site).latency_ns);
     double rate_per_s = message_amount(offer, "rate");
-    OrcaNode *import = import_of("~abroad", message_text(offer, "fields"), rate_per_s);
+    OrcaNode *import = import_of("~abroad", message_text(offer, "fields"), rate_per_s, FALSE);
 
+    builder->can_wait |= orca_node_get(offer, "waits") != NULL;
     message_put_number(
         import, "queue",
         CLAMP(ceil(8 * way_s * rate_per_s), MIN_INLET_QUEUE_LENGTH, MAX_INLET_QUEUE_LENGTH));
@@ -183,6 +187,7 @@ static const char *add_input(JobBuilder *builder, const OrcaNode *step, const ch
         if (managed == NULL)
             return NULL;
         g_string_append(builder->name, managed->name);
+        builder->can_wait |= managed->can_wait;
         input = add_operator(builder, import_from(managed), "~in", pe);
     }
     return input != NULL ? add_conversions(builder, input, federation->site,
@@ -218,6 +223,12 @@ static const char *add_processor(JobBuilder *builder, const OrcaNode *step, char
         g_string_append_printf(inputs, "%s%s", input, *takes != NULL ? ";" : "");
         g_string_append_c(builder->name, *takes != NULL ? '+' : ')');
     }
+
+    if (builder->can_wait && orca_node_get(installed->op, "window") != NULL)
+        federation_warn(builder->federation, "windows_stay_open",
+                        "Processor %s is not told where its stored data ends. Its last windows "
+                        "give results only when `idle` has moved its time past them.",
+                        name);
 
     OrcaNode *op = orca_node_copy(installed->op);
     orca_node_set(op, "input", inputs->str);
@@ -278,6 +289,7 @@ static ManagedJob *submit(JobBuilder *builder)
 
     if (managed == NULL)
         return NULL;
+    managed->can_wait = builder->can_wait;
     builder->use.managed = managed;
     builder->use.price_per_h *= builder->lent ? 1 : graph_load_cores(managed->graph);
     g_array_append_val(fragment->uses, builder->use);
@@ -325,8 +337,8 @@ static ManagedJob *build_source(JobBuilder *builder, const OrcaNode *step)
     g_string_append_printf(builder->name, ".%u", builder->fragment->stored_reads->len);
 
     g_autofree char *stream = g_strconcat("read-", builder->name->str, NULL);
-    OrcaNode *import = import_of(stream, source->fields, source->record.rate_per_s);
-    orca_node_set(import, "overflow", NULL);
+    OrcaNode *import = import_of(stream, source->fields, source->record.rate_per_s, TRUE);
+    builder->can_wait = TRUE;
 
     ManagedJob *relay =
         submit_exported(builder, add_operator(builder, import, "~in", "relay"), NULL, "relay");

@@ -47,7 +47,22 @@ static void replan_now(OrcaFederation *federation, ActiveInquiry *active)
     federation->unsettled = TRUE;
 }
 
-/* Where stored data stopped is known only once the result's last tuple has been polled. */
+static double count_results(const OrcaFederation *federation, const ActiveInquiry *active)
+{
+    const LocalJob *result = local_jobs_find(federation, active->inquiry->name);
+
+    return result != NULL ? result->tuples_read : 0;
+}
+
+static void await_poll(OrcaFederation *federation, ActiveInquiry *active)
+{
+    active->drained_ns = federation->now_ns + managed_jobs_poll_period_ns(federation) +
+                         site_platform(federation)->push_ns / 2;
+    active->results = count_results(federation, active);
+}
+
+/* Where stored data stopped is known only once the result's last tuple has been polled. So this
+ * site takes no more from the others, which may not hear that they are to stop. */
 void monitoring_end_plan(OrcaFederation *federation, ActiveInquiry *active)
 {
     replan_now(federation, active);
@@ -55,11 +70,13 @@ void monitoring_end_plan(OrcaFederation *federation, ActiveInquiry *active)
         monitoring_drop_plan(federation, active);
         return;
     }
-    active->drained_ns = federation->now_ns + managed_jobs_poll_period_ns(federation) +
-                         site_platform(federation)->push_ns / 2;
+    await_poll(federation, active);
+    active->renew_ns = federation->now_ns;
     FOR_EACH_VALUE (const RemoteFragment, fragment, active->fragments) {
-        if (fragment->site == federation->site)
+        if (fragment->site == federation->site) {
+            orca_node_set(fragment->subplan, "drain", "yes");
             continue;
+        }
         cancel(federation, active, fragment);
         active->drained_ns += messaging_timeout_ns(federation, fragment->site);
     }
@@ -207,6 +224,11 @@ void monitoring_watch(OrcaFederation *federation, ActiveInquiry *active)
     gboolean running = TRUE;
 
     if (active->drained_ns < NEVER_NS) {
+        /* A slow consumer may still be working through its queue. */
+        if (active->drained_ns <= federation->now_ns && active->fragments->len > 1 &&
+            strchr(active->plan, '(') == NULL &&
+            count_results(federation, active) != active->results)
+            await_poll(federation, active);
         if (timer_expired(federation, active->drained_ns)) {
             monitoring_drop_plan(federation, active);
             federation->unsettled = TRUE;

@@ -21,19 +21,25 @@ static char *key_of(const OrcaFederation *federation, uint32_t site, const OrcaN
                                      : g_strjoin("@", name, site_name(federation, site), NULL);
 }
 
-void positions_on_status(const OrcaFederation *federation, ActiveInquiry *active, uint32_t site,
+void positions_on_status(OrcaFederation *federation, ActiveInquiry *active, uint32_t site,
                          const OrcaNode *status)
 {
     FOR_EACH_CHILD (read, status, "read") {
         g_autofree char *key = key_of(federation, site, read);
         ReadPosition *position = g_hash_table_lookup(active->positions, key);
+        double first = message_amount(read, "first");
 
+        if (position != NULL && first > position->skip)
+            federation_warn(federation, "read_interrupted",
+                            "Inquiry %s misses %.0f tuples of %s, which left the store before its "
+                            "read could go on.",
+                            active->inquiry->name, first - position->skip, key);
         if (position == NULL) {
             position = g_new0(ReadPosition, 1);
             position->origin = g_strdup(message_text(read, "origin"));
             g_hash_table_insert(active->positions, g_steal_pointer(&key), position);
         }
-        position->skip = MAX(position->skip, message_amount(read, "first"));
+        position->skip = MAX(position->skip, first);
         position->tuples = message_amount(read, "tuples");
         position->moving = active->reads_data = TRUE;
     }
@@ -58,7 +64,8 @@ void positions_write(const OrcaFederation *federation, const ActiveInquiry *acti
 void positions_advance(OrcaFederation *federation, ActiveInquiry *active)
 {
     const LocalJob *result = local_jobs_find(federation, active->inquiry->name);
-    gboolean is_exact = result != NULL && strchr(active->plan, '(') == NULL;
+    gboolean is_exact = result != NULL && strchr(active->plan, '(') == NULL &&
+                        result->tuples_read == active->results;
     GHashTableIter iterator;
     ReadPosition *position = NULL;
 

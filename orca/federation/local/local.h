@@ -78,6 +78,7 @@ typedef struct {
     uint32_t action;      /* its submission, until that is answered */
     OrcaRequest deferred; /* that submission, while it is not to start yet; else its name is NULL */
     char *refusal;
+    gboolean can_wait; /* it works on stored data, and so for one plan only */
     OrcaGraph *graph;
     GArray *priorities; /* of int32_t, one for each user */
 } ManagedJob;

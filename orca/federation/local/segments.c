@@ -112,7 +112,8 @@ static void offer(OrcaFederation *federation, const StoredStream *stream, guint 
     federation_notify(federation, "stored", name, ORCA_NO_INDEX, "%.0f tuples", tuples);
     if (!storage_put(federation, &item))
         federation_notify(federation, "evicted", name, federation->site,
-                          "the store has no room for it");
+                          federation->down[SERVICE_STORE] ? "the store is down"
+                                                          : "the store has no room for it");
 }
 
 /* The newest that follow each other. The store lists its items in the order in which they came. */
