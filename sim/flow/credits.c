@@ -59,7 +59,7 @@ double flow_credits_in_use(const FlowVertex *receiver, const FlowPe *without)
         if (edge->direct || &job->vertices[edge->to] != receiver)
             continue;
         FOR_EACH_VALUE (FlowSlot, slot, unit->slots)
-            share += slot->pe != NULL && slot->pe != without ? 1.0 / MAX(1, unit->parallelism) : 0;
+            share += slot->pe != NULL && slot->pe != without ? 1.0 / MAX(1, unit->members) : 0;
     }
     return MIN(1, share / receiver->stages->edge_count);
 }

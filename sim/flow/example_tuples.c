@@ -107,7 +107,7 @@ static void run_operator(FlowVertex *vertex, const GPtrArray *inputs, GPtrArray 
     const OrcaGraph *graph = vertex->job->graph;
     g_autoptr(GPtrArray) outputs = tuple_arrays(vertex->spec->output_count);
     g_autoptr(GPtrArray) models = g_ptr_array_new_with_free_func((GDestroyNotify)flow_model_free);
-    uint32_t count = vertex->aggregates ? 1 : MIN(vertex->unit->parallelism, MAX_REPLICAS);
+    uint32_t count = vertex->aggregates ? 1 : CLAMP(vertex->unit->members, 1, MAX_REPLICAS);
 
     for (uint32_t replica = 0; replica < count; replica++) {
         FlowModelConfig config = flow_model_config(vertex, replica, count);
@@ -314,7 +314,7 @@ static gboolean treats_sources_differently(FlowVertex *vertex)
 
 gboolean flow_examples_differ_by_replica(FlowVertex *vertex)
 {
-    uint32_t count = vertex->unit->parallelism;
+    uint32_t count = MAX(vertex->unit->members, 1);
 
     if (vertex->spec->keyed || count > MAX_REPLICAS)
         return FALSE;

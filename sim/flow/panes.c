@@ -46,7 +46,7 @@ static double gap_s(const FlowVertex *vertex)
 {
     const FlowWindow *window = &vertex->window;
 
-    double tuples = vertex->unit->parallelism - (window->even ? 1 : 0);
+    double tuples = MAX(vertex->unit->members, 1) - (window->even ? 1 : 0);
 
     if (window->behind_windows || window->tuples_per_due_s == 0)
         return 0;

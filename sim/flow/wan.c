@@ -34,7 +34,7 @@ void flow_wan_link_free(void *data)
 static void note_cut(FlowWanStream *wan_stream, double uncrossed)
 {
     const FlowStage *stage = wan_stream->importer->stages;
-    double room = stage->room * wan_stream->importer->unit->parallelism;
+    double room = stage->room * wan_stream->importer->unit->members;
 
     wan_stream->cut_at = stage->entered - uncrossed;
     wan_stream->max_entered = stage->entered + MAX(0, room - stage->level - stage->offline_level);

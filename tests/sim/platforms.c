@@ -231,6 +231,20 @@ static void test_to_and_from_zero(Trial *trial, const char *engine)
     assert_figure("latency_p99_s", 165 - 125, 0.02);
 }
 
+/* The flow engine finds the filter's share by running the operators before it on examples. */
+static void test_zero_before_a_filter(Trial *trial, const char *engine)
+{
+    simulate(trial, engine, "duration='20s'",
+             PLATFORM("moved", "") APP(EVEN("100") WORK(
+                 "min-parallelism='0'") "<operator name='odd' kind='Filter' input='work' "
+                                        "condition='key % 2 == 1'/>" SINK("odd"))
+                 RULES("<rule on='timer' at='10s'><rescale operator='work' to='0'/></rule>"
+                       "<rule on='timer' at='15s'><control operator='odd' command='condition' "
+                       "argument='key > 0'/></rule>"));
+    assert_within(trial_figure(trial, "tuples_delivered"), 500, 2);
+    assert_within(trial_figure(trial, "backlog_peak"), 1000, 2);
+}
+
 /* Its partition gets the hot key's 240/s and an eighth of the rest, and is read at 100/s. */
 static void test_hot_partition(Trial *trial, const char *engine)
 {
@@ -389,6 +403,7 @@ int main(int argc, char **argv)
         {"ds2-with-pending-replicas", test_ds2_with_pending_replicas},
         {"requests", test_requests},
         {"to-and-from-zero", test_to_and_from_zero},
+        {"zero-before-a-filter", test_zero_before_a_filter},
         {"hot-partition", test_hot_partition},
         {"stalled-partition", test_stalled_partition},
         {"commits", test_commits},
