@@ -16,11 +16,19 @@ Summary = dict[str, float]
 BAD_INPUT = 2
 MAX_RUN_S = 60
 
+# A job that was removed and submitted again counts anew.
 FALLING_COUNTER = """
 SELECT job, operator, name, time_s FROM (
-  SELECT *, lag(value) OVER (PARTITION BY site, job, operator, replica, name ORDER BY time_s) AS was
-  FROM metrics WHERE counter)
-WHERE value < was - 1e-6 LIMIT 1"""
+  SELECT *, lag(value) OVER series AS was, lag(time_s) OVER series AS was_s
+  FROM metrics WHERE counter
+  WINDOW series AS (PARTITION BY site, job, operator, replica, name ORDER BY time_s)) AS sample
+WHERE value < was - 1e-6 AND NOT EXISTS (
+  SELECT 1 FROM pes AS gone
+  WHERE gone.site = sample.site AND gone.job = sample.job AND gone.state = 'gone'
+    AND gone.time_s BETWEEN sample.was_s AND sample.time_s AND NOT EXISTS (
+      SELECT 1 FROM pes WHERE site = gone.site AND job = gone.job AND state != 'gone'
+        AND time_s < gone.time_s AND until_s > gone.time_s))
+LIMIT 1"""
 IMPOSSIBLE_METRIC = """SELECT job, operator, name, time_s FROM metrics
                        WHERE value IS NULL OR value < 0 OR value > 1e12 LIMIT 1"""
 
