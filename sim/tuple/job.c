@@ -62,8 +62,11 @@ void tuple_job_free(SimEngine *engine, Job *job)
 
         if (source->log == NULL)
             continue;
-        for (uint32_t partition = 0; partition < graph->vertices[i].feed->partitions; partition++)
+        for (uint32_t partition = 0; partition < graph->vertices[i].feed->partitions; partition++) {
+            /* A job that is cancelled as it returns has yet to take in what came meanwhile. */
+            source_log_advance(source->log, partition, engine->now_ns - 1);
             alarm_unset(&source->feeders[partition].alarm);
+        }
         engine->stats.books.lost += source_log_backlog(source->log);
         source_log_free(source->log);
         g_free(source->feeders);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/error.h"
 #include "random/stream.h"
 
 #define MAX_SITES 5
@@ -40,6 +41,8 @@ static double seconds_up_to(Drawing *drawing, guint most_s)
 
 static void draw_fault(Drawing *drawing, double at_s)
 {
+    ORCA_CHECK(drawing->site_count > 1 && drawing->schedule.job_count > 0);
+
     guint site = chance(drawing, 0.35) ? drawing->homes[0] : below(drawing, drawing->site_count);
     guint host = below(drawing, drawing->host_counts[site]);
     guint other = (site + 1 + below(drawing, drawing->site_count - 1)) % drawing->site_count;

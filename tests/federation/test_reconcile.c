@@ -77,6 +77,19 @@ static void test_steering(const void *engine)
                     ==, "main|2\n");
 }
 
+/* The timer fires when the policy is back, with its site, at 15 s. */
+static void test_cancel_on_return(const void *engine)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate(trial, engine, "20s",
+             PLATFORM "<site name='main'>" JOB(
+                 "") "<orchestrator><rules><rule on='timer' at='10s'>"
+                     "<cancel job='J'/></rule></rules></orchestrator></site><site name='spare'/>"
+                     "<faults><site-down site='main' at='5s' for='10s'/></faults>");
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 150, 1.5);
+}
+
 static void test_true_cause(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -202,6 +215,7 @@ int main(int argc, char **argv)
     add_for_both_engines("witness", test_witness);
     add_for_both_engines("controller-crash", test_controller_crash);
     add_for_both_engines("steering", test_steering);
+    add_for_both_engines("cancel-on-return", test_cancel_on_return);
     g_test_add_func("/true-cause", test_true_cause);
     g_test_add_func("/jobs-run-can-fail", test_jobs_run_can_fail);
     g_test_add_func("/unsafe-lease", test_unsafe_lease);
