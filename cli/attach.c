@@ -102,14 +102,18 @@ Status attach_run(const World *world, const char *scenario, const AttachSettings
                                  ? attachment_open(world->target, &options, error)
                                  : NULL;
     Status status = STATUS_BAD_INPUT;
+    g_auto(GStrv) jobs = NULL;
 
     while (attachment != NULL) {
         status = run_once(world, scenario, attachment, error);
 
-        gboolean goes_on = status <= STATUS_UNMET && attachment_is_outdated(attachment);
+        GStrv next = status <= STATUS_UNMET ? attachment_next_jobs(attachment) : NULL;
         attachment_free(attachment);
+        g_strfreev(jobs);
+        jobs = next;
+        options.jobs = (const char *const *)jobs;
         options.follows_another = TRUE;
-        attachment = goes_on ? open_again(world, &options) : NULL;
+        attachment = jobs != NULL ? open_again(world, &options) : NULL;
     }
     return status;
 }

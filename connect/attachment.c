@@ -19,16 +19,19 @@ static void set_count(OrcaNode *node, const char *attribute, uint32_t count)
     orca_node_set(node, attribute, text);
 }
 
-/* A graph's bounds must hold its present parallelism. The core holds to the limits themselves. */
+/* A graph's bounds must hold its parallelism, so one that is outside them is moved in. The first
+ * look at the job corrects that, and policies then bring it in themselves. */
 static void bound(const OrcaLimits *limits, OrcaNode *op)
 {
-    uint32_t now = count_in(op, "parallelism", 1);
     uint32_t most = count_in(op, "max-parallelism", G_MAXUINT32);
+    uint32_t least = MAX(count_in(op, "min-parallelism", 0), limits->min_parallelism);
 
-    if (limits->max_parallelism > 0)
-        set_count(op, "max-parallelism", MAX(now, MIN(most, limits->max_parallelism)));
-    if (limits->min_parallelism != 1)
-        set_count(op, "min-parallelism", MIN(now, limits->min_parallelism));
+    if (limits->max_parallelism > 0 && limits->max_parallelism < most)
+        set_count(op, "max-parallelism", most = limits->max_parallelism);
+    least = MIN(least, MIN(most, count_in(op, "partitions", most)));
+    if (least != 1 || orca_node_get(op, "min-parallelism") != NULL)
+        set_count(op, "min-parallelism", least);
+    set_count(op, "parallelism", CLAMP(count_in(op, "parallelism", 1), MAX(least, 1), most));
 }
 
 /* What the scenario says of an operator of the same name, as a twin does, still holds. */
@@ -49,8 +52,8 @@ static void inherit(const OrcaLimits *limits, OrcaNode *application, const OrcaN
                 orca_node_set_from(op, kept[k], orca_node_get(child, kept[k]), child->file,
                                    child->line);
         }
-        if (op != NULL && limits->max_parallelism > 0)
-            bound(&(OrcaLimits){.max_parallelism = limits->max_parallelism}, op);
+        if (op != NULL)
+            bound(limits, op);
     }
 }
 
@@ -163,6 +166,23 @@ static gboolean check_name(const Attachment *attachment, const RunningJob *job, 
     return TRUE;
 }
 
+static void clear_job(const Attachment *attachment, RunningJob *job)
+{
+    g_clear_pointer(&job->state, attachment->target->free_job);
+    g_clear_pointer(&job->application, orca_node_free);
+    g_free(job->id);
+    g_free(job->name);
+}
+
+gboolean attachment_can_describe(Attachment *attachment, const char *asked)
+{
+    RunningJob job = {asked, .lock = -1};
+    gboolean can = (job.application = attachment->target->describe(attachment, &job, NULL)) != NULL;
+
+    clear_job(attachment, &job);
+    return can;
+}
+
 static gboolean describe(Attachment *attachment, const char *asked, GError **error)
 {
     const TargetDriver *target = attachment->target;
@@ -185,6 +205,22 @@ static gboolean describe(Attachment *attachment, const char *asked, GError **err
                                              http_url(attachment->http), rival);
 }
 
+/* After a run that is outdated, a job that is gone is no reason to leave the others. */
+static gboolean describe_or_await(Attachment *attachment, const char *asked, GError **error)
+{
+    GPtrArray *running = attachment->running;
+    g_autoptr(GError) cause = NULL;
+
+    if (describe(attachment, asked, &cause) || !attachment->options.follows_another)
+        return error_pass_on(error, g_steal_pointer(&cause));
+    clear_job(attachment, running->pdata[running->len - 1]);
+    g_ptr_array_remove_index(running, running->len - 1);
+    g_ptr_array_add(attachment->awaited, (char *)asked);
+    g_ptr_array_add(attachment->warnings, g_strdup_printf("'%s' is left out until it is back: %s.",
+                                                          asked, cause->message));
+    return TRUE;
+}
+
 Attachment *attachment_open(const TargetDriver *target, const AttachOptions *options,
                             GError **error)
 {
@@ -192,39 +228,47 @@ Attachment *attachment_open(const TargetDriver *target, const AttachOptions *opt
 
     attachment->options = *options;
     attachment->running = g_ptr_array_new_with_free_func(g_free);
+    attachment->awaited = g_ptr_array_new();
     attachment->warnings = g_ptr_array_new_with_free_func(g_free);
     attachment->troubles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     attachment->target = target;
     if (!target->open(attachment, error))
         return NULL;
     for (const char *const *job = options->jobs; job != NULL && *job != NULL; job++) {
-        if (!describe(attachment, *job, error))
+        if (!describe_or_await(attachment, *job, error))
             return NULL;
+    }
+    if (attachment->awaited->len > 0 && attachment->running->len == 0) {
+        spyhop_bad_input(error, "%s", (char *)attachment->warnings->pdata[0]);
+        return NULL;
     }
     return g_steal_pointer(&attachment);
 }
 
 void attachment_free(Attachment *attachment)
 {
-    FOR_EACH (RunningJob, job, attachment->running) {
-        g_clear_pointer(&job->state, attachment->target->free_job);
-        g_clear_pointer(&job->application, orca_node_free);
-        g_free(job->id);
-        g_free(job->name);
-    }
+    FOR_EACH (RunningJob, job, attachment->running)
+        clear_job(attachment, job);
     g_clear_pointer(&attachment->http, http_free);
     g_clear_pointer(&attachment->second_http, http_free);
     g_clear_pointer(&attachment->target_state, attachment->target->free);
     g_ptr_array_unref(attachment->running);
+    g_ptr_array_unref(attachment->awaited);
     g_ptr_array_unref(attachment->warnings);
     g_hash_table_unref(attachment->troubles);
     g_free(attachment->result_text);
     g_free(attachment);
 }
 
-gboolean attachment_is_outdated(const Attachment *attachment)
+GStrv attachment_next_jobs(const Attachment *attachment)
 {
-    return attachment->is_outdated;
+    g_autoptr(GStrvBuilder) jobs = g_strv_builder_new();
+
+    FOR_EACH (const RunningJob, job, attachment->running)
+        g_strv_builder_add(jobs, job->is_found_by_name ? job->name : job->asked);
+    FOR_EACH (const char, asked, attachment->awaited)
+        g_strv_builder_add(jobs, asked);
+    return attachment->is_outdated ? g_strv_builder_end(jobs) : NULL;
 }
 
 gboolean attachment_check(Attachment *attachment, const Scenario *scenario, GError **error)

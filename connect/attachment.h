@@ -13,7 +13,8 @@ typedef struct {
     const char *const *jobs; /* the running jobs to attach to, then NULL */
     OrcaLimits limits;
     int64_t wait_ns;          /* 0 for the default */
-    gboolean follows_another; /* so a rival of one job is no reason to leave the others */
+    gboolean follows_another; /* so one job with a rival, or that is gone, is no reason to leave the
+                                 others */
 
     const char *kubeconfig;
     const char *context;
@@ -40,6 +41,6 @@ gboolean attachment_check(Attachment *attachment, const Scenario *scenario, GErr
 /* A WorldRun on an Attachment. */
 gboolean attachment_run(const RunPlan *plan, void *data, GError **error);
 
-/* Whether an endless run has ended because a job no longer fits its graph, so that a new attachment
- * is to take its place. */
-gboolean attachment_is_outdated(const Attachment *attachment);
+/* NULL unless an endless run has ended because a job no longer fits its graph. Then these are the
+ * jobs of the attachment that is to take its place. */
+GStrv attachment_next_jobs(const Attachment *attachment);

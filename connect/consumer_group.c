@@ -16,20 +16,25 @@ enum {
 typedef struct {
     PrometheusSeries lag;
     PrometheusSeries offset; /* its `samples` are NULL if the exporter's offsets are not kept */
+    gboolean is_ambiguous;
 } Partition;
 
-ConsumerGroup *consumer_group_new(const char *name)
+ConsumerGroup *consumer_group_new(const char *text)
 {
     ConsumerGroup *group = g_new(ConsumerGroup, 1);
+    const char *brace = g_str_has_suffix(text, "}") ? strchr(text, '{') : NULL;
 
-    *group =
-        (ConsumerGroup){g_strdup(name), .offsets = g_array_new(FALSE, FALSE, sizeof(OrcaOffsets))};
+    *group = (ConsumerGroup){
+        brace != NULL ? g_strndup(text, (gsize)(brace - text)) : g_strdup(text),
+        brace != NULL ? g_strdup_printf(",%.*s", (int)strlen(brace) - 2, brace + 1) : g_strdup(""),
+        .offsets = g_array_new(FALSE, FALSE, sizeof(OrcaOffsets))};
     return group;
 }
 
 void consumer_group_free(ConsumerGroup *group)
 {
     g_free(group->name);
+    g_free(group->matchers);
     g_array_unref(group->offsets);
     g_free(group);
 }
@@ -38,6 +43,15 @@ void consumer_group_free(ConsumerGroup *group)
 static PrometheusSample from_end(const PrometheusSeries *series, guint back)
 {
     return prometheus_sample(series, json_length(series->samples) - 1 - back);
+}
+
+/* A committed offset only grows, whichever exporter reads it. */
+static gboolean falls_behind(const PrometheusSeries *one, const PrometheusSeries *other)
+{
+    PrometheusSample newest = from_end(one, 0);
+    PrometheusSample oldest = prometheus_sample(other, 0);
+
+    return newest.time_s > oldest.time_s && newest.value < oldest.value;
 }
 
 /* Of two exporters of the same partition, the one scraped last counts. */
@@ -56,6 +70,8 @@ static void add_series(const PrometheusSeries *series, void *data)
     PrometheusSeries *kept = json_text_is(series->labels, "__name__", CONSUMER_LAG)
                                  ? &partition->lag
                                  : &partition->offset;
+    if (kept == &partition->offset)
+        partition->is_ambiguous |= falls_behind(kept, series) || falls_behind(series, kept);
     if (!(from_end(kept, 0).time_s >= from_end(series, 0).time_s))
         *kept = *series;
 }
@@ -109,6 +125,7 @@ static int compare_keys(const void *left, const void *right, G_GNUC_UNUSED void 
 void consumer_group_take(ConsumerGroup *group, JsonNode *reply, double span_s, double now_s)
 {
     g_autoptr(GTree) partitions = g_tree_new_full(compare_keys, NULL, g_free, g_free);
+    const char *topic = NULL;
     double scrape_s = NAN;
 
     prometheus_parse(&(PrometheusReader){add_series, .data = partitions}, reply, NULL);
@@ -118,7 +135,7 @@ void consumer_group_take(ConsumerGroup *group, JsonNode *reply, double span_s, d
         for (guint i = 1; i < json_length(lag->samples); i++)
             scrape_s = fmin(scrape_s, from_end(lag, i - 1).time_s - from_end(lag, i).time_s);
     }
-    *group = (ConsumerGroup){group->name, scrape_s > 0 ? scrape_s : 0,
+    *group = (ConsumerGroup){group->name, group->matchers, scrape_s > 0 ? scrape_s : 0,
                              .offsets = g_array_set_size(group->offsets, 0)};
 
     double oldest_s = now_s - 2 * (scrape_s > 0 ? scrape_s : DEFAULT_SCRAPE_S) - CLOCK_SLACK_S;
@@ -126,8 +143,12 @@ void consumer_group_take(ConsumerGroup *group, JsonNode *reply, double span_s, d
         const Partition *partition = g_tree_node_value(node);
         PrometheusSample newest = from_end(&partition->lag, 0);
 
-        if (newest.time_s >= oldest_s && !isnan(newest.value))
-            add_partition(group, partition, span_s);
+        if (!(newest.time_s >= oldest_s) || isnan(newest.value))
+            continue;
+        group->topics += g_strcmp0(topic, json_text(partition->lag.labels, "topic")) != 0;
+        topic = json_text(partition->lag.labels, "topic");
+        group->is_ambiguous |= partition->is_ambiguous;
+        add_partition(group, partition, span_s);
     }
 }
 
@@ -139,8 +160,8 @@ HttpReply *consumer_group_read(ConsumerGroup *group, HttpClient *prometheus, Htt
                                           : span_s + FIRST_WINDOW_S;
     g_autofree char *name = prometheus_escape(group->name);
     g_autofree char *query = g_strdup_printf("{__name__=~\"" CONSUMER_LAG "|" CONSUMER_OFFSET
-                                             "\",consumergroup=\"%s\"}[%.0fs]",
-                                             name, ceil(window_s));
+                                             "\",consumergroup=\"%s\"%s}[%.0fs]",
+                                             name, group->matchers, ceil(window_s));
     HttpReply *reply = prometheus_query(prometheus, request, query);
 
     if (reply->problem == NULL)

@@ -7,18 +7,26 @@
 #define CONSUMER_LAG "kafka_consumergroup_lag"
 #define CONSUMER_OFFSET "kafka_consumergroup_current_offset"
 
+#define CONSUMER_AMBIGUITY                                                                         \
+    "Prometheus has its group in several Kafka clusters; choose one by its labels, as in "         \
+    "deployment/orders:orders{cluster=\"prod\"}"
+
 typedef struct {
     char *name;
+    char *matchers;  /* further ones, each after a comma */
     double scrape_s; /* between samples, as last seen; 0 if that is not known */
 
     /* Of the last reading. */
     GArray *offsets; /* of OrcaOffsets, by topic and partition; empty if they are not recent */
+    uint32_t topics;
+    gboolean is_ambiguous; /* two series of a partition cannot be of one log */
     double lag;
     double arrived_per_s; /* NaN unless every partition has two samples, as is the next */
     double committed_per_s;
 } ConsumerGroup;
 
-ConsumerGroup *consumer_group_new(const char *name);
+/* `text` is NAME, or NAME{MATCHERS} with those of PromQL. */
+ConsumerGroup *consumer_group_new(const char *text);
 void consumer_group_free(ConsumerGroup *group);
 
 /* Rates are over about `span_ns`, or over one scrape if that is longer. The reply tells whether it

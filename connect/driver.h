@@ -16,8 +16,9 @@ typedef struct {
     const char *asked; /* as --job has it */
 
     /* The driver sets these. */
-    char *id;   /* the target's, which an upgrade may change */
-    char *name; /* by which it is followed through upgrades */
+    char *id;                  /* the target's, which an upgrade may change */
+    char *name;                /* by which it is followed through upgrades */
+    gboolean is_found_by_name; /* in the next run, since `asked` may be an id */
     void *state;
 
     OrcaNode *application;
@@ -93,6 +94,7 @@ struct Attachment {
     AttachOptions options;
     const TargetDriver *target;
     GPtrArray *running; /* of RunningJob; empty if policies start their own */
+    GPtrArray *awaited; /* as --job has them: those that were gone when this run began */
     const Scenario *scenario;
 
     /* The drivers set these. */
@@ -119,6 +121,8 @@ struct Attachment {
     gboolean is_silent;   /* during this call, so that no other job is asked about */
     GHashTable *troubles; /* the subjects of those that last */
     gboolean is_outdated;
+    uint32_t first_job;    /* of a reading: the one after that which was last silent */
+    int64_t looked_for_ns; /* when the awaited jobs last were */
     struct DecisionLog *log;
     int64_t shown_ns; /* when the status last was */
 };

@@ -20,6 +20,7 @@ connect_lib = static_library(
   'flink/keys.c',
   'flink/metrics.c',
   'flink/observe.c',
+  'flink/operator.c',
   'flink/totals.c',
   'http.c',
   'kubernetes/api.c',

@@ -9,6 +9,7 @@
 
 #define MAX_WAIT_NS (200 * NS_PER_MS)
 #define MAX_START_NS (10 * NS_PER_S)
+#define AWAITED_PERIOD_NS (30 * NS_PER_S)
 #define DEFAULT_WAIT_NS (900 * NS_PER_S)
 
 int64_t attachment_now_ns(const Attachment *attachment)
@@ -97,29 +98,51 @@ void attachment_outdated(Attachment *attachment, const char *format, ...)
 }
 
 /* A job is not observed before its claim is known, so that no rescale is paid for from a budget
- * that has yet to be read. */
-static void observe_jobs(Attachment *attachment, gboolean with_samples)
+ * that has yet to be read. FALSE if it is not known. */
+static gboolean observe_job(Attachment *attachment, const OrcaAttachedJob *job,
+                            gboolean with_samples)
 {
     const TargetDriver *target = attachment->target;
-    const OrcaAttachedJob *job = NULL;
-    gboolean are_claimed = TRUE;
+    const RunningJob *running = running_job(attachment, job);
 
-    while (!attachment->is_silent &&
-           (job = orca_attached_next_job(attachment->core, job)) != NULL) {
-        const RunningJob *running = running_job(attachment, job);
+    if (running != NULL && (with_samples || !running->has_claimed) && !claim_renew(attachment, job))
+        return FALSE;
+    if (with_samples || target->observe == NULL)
+        target->observe_job(attachment, job);
+    if (with_samples && job->state == ORCA_ATTACHED_JOB_LIVE)
+        target->metrics->read(attachment, job);
+    return TRUE;
+}
 
-        if (running != NULL && (with_samples || !running->has_claimed) &&
-            !claim_renew(attachment, job)) {
-            are_claimed = FALSE;
-            continue;
-        }
-        if (with_samples || target->observe == NULL)
-            target->observe_job(attachment, job);
-        if (with_samples && job->state == ORCA_ATTACHED_JOB_LIVE)
-            target->metrics->read(attachment, job);
+static void look_for_awaited(Attachment *attachment)
+{
+    if (attachment_now_ns(attachment) < attachment->looked_for_ns + AWAITED_PERIOD_NS)
+        return;
+    attachment->looked_for_ns = attachment_now_ns(attachment);
+    FOR_EACH (const char, asked, attachment->awaited) {
+        if (attachment_can_describe(attachment, asked))
+            attachment_outdated(attachment, "'%s' is back", asked);
     }
-    if (!with_samples && target->observe != NULL && are_claimed)
-        target->observe(attachment);
+}
+
+/* A job that gets no answer goes last next time, so that it cannot starve the others. */
+static void observe_jobs(Attachment *attachment, gboolean with_samples)
+{
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+    gboolean are_claimed = TRUE;
+    uint32_t first = attachment->first_job;
+
+    for (const OrcaAttachedJob *job = NULL; (job = orca_attached_next_job(attachment->core, job));)
+        g_ptr_array_add(jobs, (void *)job);
+    for (uint32_t i = 0; i < jobs->len && !attachment->is_silent; i++) {
+        are_claimed &= observe_job(attachment, jobs->pdata[(first + i) % jobs->len], with_samples);
+        if (attachment->is_silent)
+            attachment->first_job = (first + i + 1) % jobs->len;
+    }
+    if (!with_samples && attachment->target->observe != NULL && are_claimed)
+        attachment->target->observe(attachment);
+    if (with_samples && !attachment->is_silent)
+        look_for_awaited(attachment);
 }
 
 static void make_call(Attachment *attachment, const OrcaCall *call)

@@ -3,6 +3,9 @@
 
 #include "connect/driver.h"
 
+/* attachment.c: whether a job is there to be attached to. */
+gboolean attachment_can_describe(Attachment *attachment, const char *asked);
+
 /* claim.c: tells the core whether it may act. FALSE if the target did not say. */
 gboolean claim_renew(Attachment *attachment, const OrcaAttachedJob *job);
 void claim_release_all(Attachment *attachment);

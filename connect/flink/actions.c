@@ -32,14 +32,47 @@ static gboolean is_accepted(Attachment *attachment, const HttpReply *reply)
     return attachment_got(attachment, reply);
 }
 
+static void report_requested(Attachment *attachment, const Job *job, JsonNode *requirements)
+{
+    g_autofree uint32_t *requested = g_new(uint32_t, job->vertex_count);
+
+    for (uint32_t i = 0; i < job->vertex_count; i++) {
+        JsonNode *bounds =
+            json_member(json_member(requirements, job->vertices[i].id), "parallelism");
+
+        if (!(json_number(bounds, "upperBound") >= 1))
+            return;
+        requested[i] = (uint32_t)fmin(json_number(bounds, "upperBound"), G_MAXINT32);
+    }
+    attachment_report(attachment,
+                      (OrcaAttachedInput){ORCA_ATTACHED_REQUESTED, .job = job->core->index,
+                                          .requested = requested});
+}
+
+/* Another scheduler than the adaptive one has no requirements, which is no failure. */
+void flink_read_requested(Flink *flink, const Job *job)
+{
+    g_autoptr(HttpReply) reply = http_get(flink->http, "/jobs/%s/resource-requirements", job->id);
+
+    if (reply->problem == NULL)
+        report_requested(flink->attachment, job, reply->json);
+}
+
 void flink_scale(Attachment *attachment, const OrcaCall *call)
 {
     const Job *job = flink_job(attachment->target_state, call->job);
+
+    if (job->running != NULL && followed(job->running)->deployment != NULL) {
+        flink_deployment_scale(attachment->target_state, job, call);
+        return;
+    }
+
     g_autofree char *path = g_strdup_printf("/jobs/%s/resource-requirements", job->id);
     g_autoptr(HttpReply) present = http_get(attachment->http, "%s", path);
 
     if (!is_accepted(attachment, present))
         return;
+    report_requested(attachment, job, present->json);
     for (uint32_t i = 0; i < job->vertex_count; i++) {
         if (call->parallelism[i] != ORCA_NO_INDEX &&
             !require(present->json, job->vertices[i].id, call->parallelism[i])) {

@@ -71,7 +71,11 @@ gboolean flink_read_settings(Flink *flink, GError **error)
 
 static gboolean find_job(Flink *flink, RunningJob *wanted, GError **error)
 {
-    g_autoptr(HttpReply) reply = http_get_with_retries(flink->http, "/jobs/overview", error);
+    g_autofree char *sought = g_str_has_prefix(wanted->asked, FLINK_DEPLOYMENT)
+                                  ? flink_deployment_find(flink, wanted, error)
+                                  : g_strdup(wanted->asked);
+    g_autoptr(HttpReply) reply =
+        sought != NULL ? http_get_with_retries(flink->http, "/jobs/overview", error) : NULL;
     g_autoptr(GString) running = g_string_new(NULL);
     guint listed = 0;
     guint found = 0;
@@ -88,10 +92,11 @@ static gboolean find_job(Flink *flink, RunningJob *wanted, GError **error)
         if (listed++ < MAX_LISTED)
             g_string_append_printf(running, "\n  %s  %s", json_text(job, "jid"),
                                    json_text(job, "name"));
-        if ((json_text_is(job, "jid", wanted->asked) || json_text_is(job, "name", wanted->asked)) &&
+        if ((json_text_is(job, "jid", sought) || json_text_is(job, "name", sought)) &&
             found++ == 0) {
             wanted->id = g_uri_escape_string(json_text(job, "jid"), NULL, FALSE);
             wanted->name = g_strdup(json_text(job, "name"));
+            wanted->is_found_by_name = followed(wanted)->deployment == NULL;
         }
     }
     if (found == 1)
@@ -107,7 +112,7 @@ static gboolean read_partitions(Flink *flink, const RunningJob *job, OrcaNode *s
                                 GError **error)
 {
     const char *name = orca_node_get(source, "name");
-    const char *id = g_hash_table_lookup(job->state, name);
+    const char *id = g_hash_table_lookup(followed(job)->vertex_ids, name);
     g_autofree char *path = g_strdup_printf("/jobs/%s/vertices/%s/subtasks/metrics", job->id, id);
     guint partitions = 0;
 
@@ -161,7 +166,7 @@ static OrcaNode *read_graph(Flink *flink, const RunningJob *job, GError **error)
     g_autoptr(HttpReply) reply = http_get_with_retries(flink->http, path, error);
 
     if (reply != NULL && json_text_is(reply->json, "state", "RUNNING"))
-        return flink_plan_read(reply->text, place, job->state, error);
+        return flink_plan_read(reply->text, place, followed(job)->vertex_ids, error);
     if (reply != NULL)
         spyhop_bad_input(error, "%s: the job is %s; try again when it is RUNNING", place,
                          json_text(reply->json, "state"));
@@ -172,7 +177,8 @@ OrcaNode *flink_describe(Attachment *attachment, RunningJob *job, GError **error
 {
     Flink *flink = attachment->target_state;
 
-    job->state = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    job->state = g_new0(Followed, 1);
+    followed(job)->vertex_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 
     g_autoptr(OrcaNode) application =
         find_job(flink, job, error) ? read_graph(flink, job, error) : NULL;

@@ -149,16 +149,22 @@ static const HttpApi api = {
 static gboolean check_options(const AttachOptions *options, GError **error)
 {
     const HttpOptions *http = &options->http;
+    gboolean has_deployment = FALSE;
 
     if (http->url == NULL && (options->jobs != NULL || http->token_file != NULL ||
                               http->ca_file != NULL || http->cert_file != NULL))
         return spyhop_bad_input(error, "--job and credentials need a cluster; name it with --url");
     if (options->limits.min_parallelism == 0)
         return spyhop_bad_input(error, "--min-parallelism: Flink cannot scale to zero; raise it");
-    if (options->kubeconfig != NULL || options->context != NULL || options->namespace != NULL ||
-        options->prometheus != NULL || options->queries != NULL)
-        return spyhop_bad_input(error, "--kubeconfig, --context, --namespace, --prometheus and "
-                                       "--query are for --on kubernetes; leave them out");
+    for (const char *const *job = options->jobs; job != NULL && *job != NULL; job++)
+        has_deployment |= g_str_has_prefix(*job, FLINK_DEPLOYMENT);
+    if (!has_deployment && (options->kubeconfig || options->context || options->namespace))
+        return spyhop_bad_input(
+            error, "--kubeconfig, --context and --namespace are for a job like " FLINK_DEPLOYMENT
+                   "NAME; name one, or leave them out");
+    if (options->prometheus != NULL || options->queries != NULL)
+        return spyhop_bad_input(error,
+                                "--prometheus and --query are for --on kubernetes; leave them out");
     return TRUE;
 }
 
@@ -184,12 +190,38 @@ static void free_flink(void *data)
     g_hash_table_unref(flink->artifacts.jars);
     g_free(flink->artifacts.home);
     g_free(flink->artifacts.jar_path);
+    g_clear_pointer(&flink->kubeconfig, kubeconfig_free);
     g_ptr_array_unref(flink->jobs);
     g_free(flink);
 }
 
-static char *find_rival(Attachment *attachment, G_GNUC_UNUSED RunningJob *job)
+static void free_followed(void *data)
 {
+    Followed *own = data;
+
+    g_hash_table_unref(own->vertex_ids);
+    g_free(own->deployment);
+    g_clear_pointer(&own->lease, lease_free);
+    g_free(own);
+}
+
+static Claim claim(Attachment *attachment, RunningJob *job, const char *budget)
+{
+    return followed(job)->lease != NULL ? lease_claim(followed(job)->lease, attachment, budget)
+                                        : lock_file_claim(attachment, job, budget);
+}
+
+static void release(Attachment *attachment, RunningJob *job)
+{
+    if (followed(job)->lease != NULL)
+        lease_release(followed(job)->lease, attachment);
+    lock_file_release(attachment, job);
+}
+
+static char *find_rival(Attachment *attachment, RunningJob *job)
+{
+    if (followed(job)->deployment != NULL)
+        return flink_deployment_find_rival(attachment->target_state, job);
     if (!((const Flink *)attachment->target_state)->manager.has_autoscaler)
         return NULL;
     return g_strdup("Flink's own autoscaler is on, and would undo the policy's work; set "
@@ -239,7 +271,9 @@ const TargetDriver flink_target = {
     .describe = flink_describe,
     .check = check,
     .free = free_flink,
-    .free_job = (GDestroyNotify)g_hash_table_unref,
+    .free_job = free_followed,
+    .claim = claim,
+    .release = release,
     .start = start,
     .stop = stop,
     .observe = flink_observe,

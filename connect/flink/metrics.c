@@ -126,34 +126,56 @@ static void take_metric(Raw *raws, uint32_t count, JsonNode *metric)
     }
 }
 
-/* The task's own metrics are asked for again, so that all of a subtask's come from one fetch. */
+/* Operators' metrics are added up, and take the place of the task's. */
+static void clear_operator_metrics(const Vertex *vertex, Raw *raws, uint32_t count)
+{
+    FOR_EACH (const char, name, vertex->metrics) {
+        for (uint32_t replica = 0; replica < count; replica++)
+            raws[replica].values[index_of_operator_metric(name)] = NAN;
+    }
+}
+
+static gboolean ask_metrics(Flink *flink, const Job *job, const Vertex *vertex, GString *query,
+                            Raw *raws, uint32_t count)
+{
+    g_autoptr(HttpReply) reply = http_get(flink->http, "/jobs/%s/vertices/%s/metrics?get=%s",
+                                          job->id, vertex->id, query->str + 1);
+
+    for (guint i = 0; reply->problem == NULL && i < json_length(reply->json); i++)
+        take_metric(raws, count, json_item(reply->json, i));
+    g_string_truncate(query, 0);
+    return attachment_got(flink->attachment, reply);
+}
+
+/* The task's own metrics are asked for again, so that all of a subtask's come from one fetch. They
+ * are split between requests only if long names leave no choice. */
 static gboolean read_operator_metrics(Flink *flink, const Job *job, const Vertex *vertex, Raw *raws,
                                       uint32_t count)
 {
     g_autoptr(GString) query = g_string_new(NULL);
+    g_autoptr(GString) own = g_string_new(NULL);
 
-    for (uint32_t replica = 0; vertex->metrics->len > 0 && replica < count;) {
+    clear_operator_metrics(vertex, raws, count);
+    for (uint32_t replica = 0; vertex->metrics->len > 0 && replica < count; replica++) {
+        g_string_truncate(own, 0);
         for (size_t i = 0; i < G_N_ELEMENTS(task_metrics); i++) {
             if (task_metrics[i].metric != NULL)
-                g_string_append_printf(query, ",%u.%s", replica, task_metrics[i].metric);
+                g_string_append_printf(own, ",%u.%s", replica, task_metrics[i].metric);
         }
-        for (guint i = 0; i < vertex->metrics->len; i++) {
-            g_string_append_printf(query, ",%u.", replica);
-            g_string_append_uri_escaped(query, vertex->metrics->pdata[i], NULL, FALSE);
-            raws[replica].values[index_of_operator_metric(vertex->metrics->pdata[i])] = NAN;
-        }
-        if (++replica < count && query->len < MAX_QUERY_LENGTH)
-            continue;
+        FOR_EACH (const char, name, vertex->metrics) {
+            g_autofree char *escaped = g_uri_escape_string(name, NULL, FALSE);
 
-        g_autoptr(HttpReply) reply = http_get(flink->http, "/jobs/%s/vertices/%s/metrics?get=%s",
-                                              job->id, vertex->id, query->str + 1);
-        if (!attachment_got(flink->attachment, reply))
+            if (own->len + strlen(escaped) > MAX_QUERY_LENGTH &&
+                !ask_metrics(flink, job, vertex, own, raws, count))
+                return FALSE;
+            g_string_append_printf(own, ",%u.%s", replica, escaped);
+        }
+        if (query->len > 0 && query->len + own->len > MAX_QUERY_LENGTH &&
+            !ask_metrics(flink, job, vertex, query, raws, count))
             return FALSE;
-        for (guint i = 0; i < json_length(reply->json); i++)
-            take_metric(raws, count, json_item(reply->json, i));
-        g_string_truncate(query, 0);
+        g_string_append(query, own->str);
     }
-    return TRUE;
+    return query->len == 0 || ask_metrics(flink, job, vertex, query, raws, count);
 }
 
 /* The task of a source counts nothing in; nor does a replica without a partition have a lag. */
@@ -179,17 +201,42 @@ static double clock_of(const Raw *raw)
     return raw->values[ORCA_BUSY_S] + raw->values[ORCA_BLOCKED_S] + raw->values[RAW_IDLE];
 }
 
-/* When the metrics were taken; negative if they are not new, or cannot be dated. */
+static gboolean exceeds_age(const Subtask *subtask, double clock_ms, int64_t now_ns)
+{
+    return clock_ms * NS_PER_MS > (double)(now_ns - subtask->deployed_ns + SLACK_NS);
+}
+
+/* When the metrics were taken; negative if they are not new, or cannot be dated. Times that exceed
+ * a subtask's age are its predecessor's while they stand still. If they grow they are its own: up
+ * to 1.20.0, Flink counts some idle time twice (FLINK-35764). */
 static int64_t date(const Job *job, uint32_t index, uint32_t number, const Raw *raw, int64_t now_ns)
 {
     const OrcaAttachedReplica *replica = replica_at(&job->core->vertices[index], number);
     const Subtask *subtask = subtask_at(&job->vertices[index], number);
     double clock_ms = clock_of(raw);
 
-    if (replica->peer.phase != ORCA_PHASE_RUNNING || !(clock_ms > subtask->clock_ms) ||
-        clock_ms * NS_PER_MS > (double)(now_ns - subtask->deployed_ns + SLACK_NS))
+    if (replica->peer.phase != ORCA_PHASE_RUNNING || replica->finished ||
+        !(clock_ms > subtask->clock_ms))
         return -1;
-    return MIN(now_ns, replica->running_ns + (int64_t)clock_ms * NS_PER_MS);
+    if (!exceeds_age(subtask, clock_ms, now_ns))
+        return MIN(now_ns, replica->running_ns + (int64_t)clock_ms * NS_PER_MS);
+    return subtask->last_clock_ms > 0 && clock_ms > subtask->last_clock_ms ? now_ns : -1;
+}
+
+/* Its operators' metrics are gone, and all else stands still. */
+static OrcaRawSample sample_of_finished(const Job *job, OrcaRawSample sample, int64_t now_ns)
+{
+    const OrcaAttachedReplica *replica =
+        replica_at(&job->core->vertices[sample.vertex], sample.replica);
+
+    for (int i = ORCA_TUPLES_IN; i <= ORCA_BLOCKED_S; i++) {
+        if (i != ORCA_CPU_S)
+            sample.values[i] = fmax(sample.values[i], replica->baseline[i]);
+    }
+    if (job->graph->vertices[sample.vertex].feed != NULL)
+        sample.values[ORCA_BACKLOG] = 0;
+    sample.sampled_ns = now_ns;
+    return sample;
 }
 
 static double total_of(const Job *job, Raw *const *raws, uint32_t index, int builtin)
@@ -251,6 +298,8 @@ static OrcaRawSample sample_of(const Job *job, uint32_t index, uint32_t replica,
     memcpy(sample.values, raw->values, sizeof sample.values);
     sample.values[ORCA_BUSY_S] /= 1000;
     sample.values[ORCA_BLOCKED_S] /= 1000;
+    if (replica_at(known, replica)->finished)
+        return sample_of_finished(job, sample, now_ns);
     if (isnan(raw->values[ORCA_TUPLES_IN]))
         return sample;
 
@@ -260,8 +309,10 @@ static OrcaRawSample sample_of(const Job *job, uint32_t index, uint32_t replica,
     } else if ((sample.sampled_ns = date(job, index, replica, raw, now_ns)) >= 0) {
         subtask->clock_ms = clock_of(raw);
         subtask->first_backlog = fmax(0, raw->values[RAW_FIRST_BACKLOG]);
-        sample.age_ns = (int64_t)subtask->clock_ms * NS_PER_MS;
+        if (!exceeds_age(subtask, subtask->clock_ms, now_ns))
+            sample.age_ns = (int64_t)subtask->clock_ms * NS_PER_MS;
     }
+    subtask->last_clock_ms = clock_of(raw);
     return sample;
 }
 

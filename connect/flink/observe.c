@@ -27,9 +27,10 @@ void flink_observe_hosts(Flink *flink)
         hosts[i].cores = (uint32_t)fmin(fmax(1, cores), G_MAXUINT16);
     }
     flink->manager.task_managers = json_length(managers);
-    attachment_report(flink->attachment,
-                      (OrcaAttachedInput){ORCA_ATTACHED_HOSTS, .count = json_length(managers),
-                                          .hosts = {hosts, "its TaskManager was lost"}});
+    attachment_report(
+        flink->attachment,
+        (OrcaAttachedInput){ORCA_ATTACHED_HOSTS, .count = json_length(managers),
+                            .hosts = {hosts, "its TaskManager was lost", flink->cluster == NULL}});
 }
 
 /* A task is named like "Source: orders (2/4) - execution #0". Vertices may share a name, and then
@@ -112,8 +113,8 @@ static gboolean bind_vertices(Flink *flink, Job *job, const HttpReply *details)
         const OrcaVertex *spec = &job->graph->vertices[i];
         g_autofree char *label =
             g_strconcat(spec->feed != NULL ? "Source: " : "", spec->name, NULL);
-        const char *id =
-            g_hash_table_lookup(job->running != NULL ? job->running->state : ids, spec->name);
+        const char *id = g_hash_table_lookup(
+            job->running != NULL ? followed(job->running)->vertex_ids : ids, spec->name);
         JsonNode *found = job->arrivals != NULL ? flink_find(listed, "name", label)
                                                 : flink_find(listed, "id", id);
 
@@ -131,8 +132,49 @@ static gboolean bind_vertices(Flink *flink, Job *job, const HttpReply *details)
     return TRUE;
 }
 
+/* An upgrade ends a job, and starts another of the same name. */
+static gboolean may_return(const Flink *flink, const Job *job)
+{
+    return job->running != NULL && (orca_setup_is_endless(flink->attachment->scenario->setup) ||
+                                    followed(job->running)->deployment != NULL);
+}
+
+static void set_away(Flink *flink, Job *job, const char *why)
+{
+    g_autofree char *subject = g_strdup_printf("job '%s'", job->running->name);
+
+    job->is_away = why != NULL;
+    attachment_trouble(flink->attachment, subject, why);
+}
+
+static void look_for_successor(Flink *flink, Job *job, JsonNode *jobs)
+{
+    JsonNode *successor = NULL;
+    guint count = 0;
+
+    for (guint i = 0; i < json_length(jobs); i++) {
+        JsonNode *entry = json_item(jobs, i);
+
+        if (json_text_is(entry, "name", job->running->name) &&
+            json_text_is(entry, "state", "RUNNING")) {
+            successor = entry;
+            count++;
+        }
+    }
+    if (count != 1)
+        return;
+    g_free(job->id);
+    job->id = g_uri_escape_string(json_text(successor, "jid"), NULL, FALSE);
+    job->unsettled = TRUE;
+    set_away(flink, job, NULL);
+}
+
 static void conclude(Flink *flink, Job *job, const char *state)
 {
+    if (may_return(flink, job)) {
+        set_away(flink, job, "it has ended, and is taken up when one of its name runs");
+        return;
+    }
     if (g_str_equal(state, "FINISHED")) {
         job->finished = TRUE;
         flink_report_totals(flink, job);
@@ -160,9 +202,12 @@ static OrcaObservedReplica take_subtask(Vertex *vertex, uint32_t replica, JsonNo
             (Subtask){deployed_ms, .deployed_ns = now_ns - (int64_t)age_ms * NS_PER_MS};
         vertex->listings = 0;
     }
-    return (OrcaObservedReplica){NULL, running, deployed_ms,
+    return (OrcaObservedReplica){NULL,
+                                 running,
+                                 deployed_ms,
                                  now_ns - (int64_t)running_ms * NS_PER_MS,
-                                 .host = json_text(entry, "taskmanager-id")};
+                                 json_text(entry, "taskmanager-id"),
+                                 .finished = json_text_is(entry, "status", "FINISHED")};
 }
 
 /* The caller frees the replicas. */
@@ -221,9 +266,10 @@ static void take_details(Flink *flink, Job *job, const HttpReply *details, gbool
     for (uint32_t i = 0; i < job->vertex_count; i++) {
         JsonNode *vertex = flink_find(listed, "id", job->vertices[i].id);
 
-        if (running && vertex == NULL) {
-            attachment_fail(flink->attachment,
-                            "job %s has come back with another graph; attach to it again", job->id);
+        if (running && (vertex == NULL || json_length(listed) != job->vertex_count)) {
+            job->up_to_date = FALSE;
+            attachment_outdated(flink->attachment, "job %s has come back with another graph",
+                                job->id);
             return;
         }
         seen[i].stopping = !running || !all_tasks_run(vertex);
@@ -243,22 +289,30 @@ static void take_details(Flink *flink, Job *job, const HttpReply *details, gbool
 
 static void read_details(Flink *flink, Job *job, gboolean for_metrics)
 {
-    g_autoptr(HttpReply) details = http_get(flink->http, "/jobs/%s", job->id);
+    g_autoptr(HttpReply) details = job->is_away ? NULL : http_get(flink->http, "/jobs/%s", job->id);
 
     job->up_to_date = FALSE;
-    if (attachment_got(flink->attachment, details))
+    if (details != NULL && details->status == HTTP_NOT_FOUND && may_return(flink, job))
+        set_away(flink, job,
+                 "Flink does not have it, and it is taken up when one of its name runs");
+    else if (details != NULL && attachment_got(flink->attachment, details))
         take_details(flink, job, details, for_metrics);
 }
 
 void flink_observe_job(Attachment *attachment, const OrcaAttachedJob *core)
 {
-    read_details(attachment->target_state, flink_job(attachment->target_state, core), TRUE);
+    Flink *flink = attachment->target_state;
+    Job *job = flink_job(flink, core);
+
+    read_details(flink, job, TRUE);
+    if (job->up_to_date && attachment->options.limits.apply)
+        flink_read_requested(flink, job);
 }
 
 static void take_overview(Flink *flink, Job *job, JsonNode *entry)
 {
     JsonNode *tasks = json_member(entry, "tasks");
-    gboolean down = entry != NULL && !json_text_is(entry, "state", "RUNNING");
+    gboolean down = job->is_away || (entry != NULL && !json_text_is(entry, "state", "RUNNING"));
     char *overview = g_strdup_printf("%s %.0f %.0f %.0f", json_text(entry, "state"),
                                      json_number(entry, "last-modification"),
                                      json_number(tasks, "running") + json_number(tasks, "finished"),
@@ -290,6 +344,8 @@ void flink_observe(Attachment *attachment)
     while ((core = orca_attached_next_job(attachment->core, core)) != NULL) {
         Job *job = flink_job(flink, core);
 
+        if (job->is_away)
+            look_for_successor(flink, job, json_member(jobs->json, "jobs"));
         take_overview(flink, job, flink_find(json_member(jobs->json, "jobs"), "jid", job->id));
     }
 }

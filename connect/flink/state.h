@@ -3,15 +3,24 @@
 
 #include <math.h>
 
-#include "connect/driver.h"
+#include "connect/kubernetes/api.h"
+#include "connect/kubernetes/lease.h"
 
 typedef struct Cluster Cluster;
+
+/* The `state` of a RunningJob. */
+typedef struct {
+    GHashTable *vertex_ids; /* by operator name */
+    char *deployment;       /* the path of its FlinkDeployment; NULL unless --job names one */
+    Lease *lease;
+} Followed;
 
 /* What dates the metrics of one replica's present incarnation. */
 typedef struct {
     double deployed_ms;   /* by the JobManager's clock: it tells incarnations apart */
     int64_t deployed_ns;  /* the same by ours: the task cannot be older */
     double clock_ms;      /* its own age at its last sample */
+    double last_clock_ms; /* the same in the last reading, which may have been passed over */
     double first_backlog; /* what it found when it began; 0 unless it is a scenario's source */
 } Subtask;
 
@@ -28,7 +37,7 @@ typedef struct {
 
 typedef struct {
     const OrcaAttachedJob *core;
-    RunningJob *running; /* or NULL. Its `state` has the ids of its vertices, by operator name. */
+    RunningJob *running; /* or NULL */
     const OrcaGraph *graph;
     uint32_t vertex_count;
     Vertex *vertices; /* they have their ids once the job has been RUNNING */
@@ -38,6 +47,7 @@ typedef struct {
     gboolean unsettled;  /* its details may be older than that */
     gboolean up_to_date; /* the last look at it read every vertex */
     double failures_ms;  /* the time of the newest failure that has been reported */
+    gboolean is_away;    /* it has ended, and may come back with another id */
     gboolean finished;   /* by itself, when its input ended */
     GPtrArray *arrivals; /* a scenario job's sources; NULL for any other job */
 } Job;
@@ -63,8 +73,9 @@ typedef struct {
     HttpClient *http;
     JobManager manager;
     Artifacts artifacts;
-    Cluster *cluster; /* NULL unless it is private */
-    GPtrArray *jobs;  /* by the core's index; NULL where none has been needed */
+    Kubeconfig *kubeconfig; /* NULL unless some job is the operator's */
+    Cluster *cluster;       /* NULL unless it is private */
+    GPtrArray *jobs;        /* by the core's index; NULL where none has been needed */
 } Flink;
 
 static inline Subtask *subtask_at(const Vertex *vertex, uint32_t replica)
@@ -82,6 +93,11 @@ static inline const OrcaSiteSpec *site_of(const Flink *flink)
     return &g_array_index(flink->attachment->scenario->setup->sites, OrcaSiteSpec, 0);
 }
 
+static inline Followed *followed(const RunningJob *job)
+{
+    return job->state;
+}
+
 /* The first item of a list whose member `name` is `text`; or NULL. */
 JsonNode *flink_find(JsonNode *list, const char *name, const char *text);
 Job *flink_job(Flink *flink, const OrcaAttachedJob *core);
@@ -89,6 +105,14 @@ Job *flink_job(Flink *flink, const OrcaAttachedJob *core);
 /* describe.c */
 gboolean flink_read_settings(Flink *flink, GError **error);
 OrcaNode *flink_describe(Attachment *attachment, RunningJob *job, GError **error);
+
+/* operator.c: jobs under Flink's Kubernetes operator. */
+#define FLINK_DEPLOYMENT "flinkdeployment/"
+
+/* Gives the id of the job that the FlinkDeployment runs, for g_free(). */
+char *flink_deployment_find(Flink *flink, RunningJob *job, GError **error);
+char *flink_deployment_find_rival(Flink *flink, const RunningJob *job);
+void flink_deployment_scale(Flink *flink, const Job *job, const OrcaCall *call);
 
 /* observe.c */
 void flink_observe_hosts(Flink *flink);
@@ -102,6 +126,8 @@ GPtrArray *flink_choose_metrics(JsonNode *listing, guint *partitions);
 void flink_report_totals(Flink *flink, Job *job);
 
 /* actions.c */
+/* Reports what the job is set to run, so that a rescale by someone else is noticed. */
+void flink_read_requested(Flink *flink, const Job *job);
 void flink_scale(Attachment *attachment, const OrcaCall *call);
 void flink_checkpoint(Attachment *attachment, const OrcaCall *call);
 void flink_submit(Attachment *attachment, const OrcaCall *call);

@@ -51,7 +51,7 @@ static gboolean locate(Attachment *attachment, Workload *workload, const char *t
     return !g_str_equal(resource->group, "flink.apache.org") ||
            spyhop_bad_input(error,
                             "--job: scaling a %s would redeploy the whole job; attach to it with "
-                            "--on flink and its --url",
+                            "--on flink, its --url and the same --job",
                             resource->kind);
 }
 
@@ -137,7 +137,16 @@ static gboolean read_group(Attachment *attachment, Workload *workload, const cha
         consumer_group_read(workload->group, prometheus, reading_request(attachment), 0);
     if (!http_check(prometheus, reply, error))
         return FALSE;
+    if (workload->group->is_ambiguous)
+        return spyhop_bad_input(error, "--job: for %s, " CONSUMER_AMBIGUITY, workload->subject);
     workload->partitions = workload->group->offsets->len;
+    workload->topics = workload->group->topics;
+    if (workload->partitions > 0 && workload->replicas > workload->partitions)
+        g_ptr_array_add(attachment->warnings,
+                        g_strdup_printf("%s has %u replicas but only %u partitions, and no policy "
+                                        "can ask for more replicas than that.",
+                                        workload->subject, workload->replicas,
+                                        workload->partitions));
     if (workload->partitions > 0)
         return TRUE;
 
@@ -163,6 +172,10 @@ static gboolean check_steering(Attachment *attachment, const Workload *workload,
                                 "--min-parallelism: without pods only its lag could wake %s, and "
                                 "that is not known; give --prometheus and its group, or raise it",
                                 workload->subject);
+    if (workload->partitions > 0 &&
+        attachment->options.limits.min_parallelism > workload->partitions)
+        return spyhop_bad_input(error, "--min-parallelism: %s has only %u partitions; lower it",
+                                workload->subject, workload->partitions);
     return !attachment->options.limits.apply ||
            (kube_check_access(attachment->http,
                               (KubeAccess){"update", resource->group, resource->plural, "scale",

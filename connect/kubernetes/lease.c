@@ -156,8 +156,9 @@ Claim lease_claim(Lease *lease, Attachment *attachment, const char *budget)
     if (!is_ours && *holder != '\0' && !has_expired(lease, object))
         return (Claim){CLAIM_DENIED, g_strdup_printf("%s holds the Lease %s", holder, lease->name)};
 
-    /* It is ours too if the reply to our taking it was lost, but then its budget is yet unread. */
-    gboolean renews = is_ours && lease->held_until_ns > 0;
+    /* It is ours too if the reply to our taking it was lost, but then its budget is yet unread.
+     * One that someone has deleted is made again with the budget that we know. */
+    gboolean renews = (is_ours || read->status == HTTP_NOT_FOUND) && lease->held_until_ns > 0;
     int64_t sent_ns = clock_read_ns(CLOCK_BOOTTIME);
     lease->held_until_ns = renews ? lease->held_until_ns : 0;
     sign(lease, object, duration_s, renews ? budget : NULL);

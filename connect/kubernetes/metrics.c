@@ -3,7 +3,7 @@
 #include "base/quantity.h"
 #include "connect/kubernetes/state.h"
 
-/* An exporter may miss a partition now and then. More often, and the topic has changed. */
+/* An exporter may miss a topic now and then. More often, and the group has left it. */
 #define MAX_ODD_READINGS 20
 
 typedef struct {
@@ -73,22 +73,31 @@ static void read_cpu(Reading *reading)
     }
 }
 
-/* The lag of only some partitions would be too low. */
-static const char *check_partitions(Reading *reading, uint32_t partitions)
+/* The lag of only some partitions would be too low. A topic never loses any. */
+static const char *check_partitions(Reading *reading, const ConsumerGroup *group)
 {
     Workload *workload = reading->workload;
-    gboolean is_odd =
-        partitions > 0 && workload->partitions > 0 && partitions != workload->partitions;
+    uint32_t partitions = group->offsets->len;
+    gboolean lacks_topic = partitions > 0 && group->topics < workload->topics;
+    gboolean may_end =
+        workload->partitions > 0 || orca_setup_is_endless(reading->attachment->scenario->setup);
 
-    workload->odd_readings = is_odd ? workload->odd_readings + 1 : 0;
-    if (is_odd && (partitions > workload->partitions || workload->odd_readings == MAX_ODD_READINGS))
+    if (group->is_ambiguous)
+        return CONSUMER_AMBIGUITY;
+    workload->odd_readings = lacks_topic ? workload->odd_readings + 1 : 0;
+    if (may_end &&
+        (partitions > workload->partitions || workload->odd_readings == MAX_ODD_READINGS))
         attachment_outdated(reading->attachment, "the group of %s has %u partitions, and had %u",
                             workload->subject, partitions, workload->partitions);
-    if (is_odd)
-        return "Prometheus has it for another number of partitions";
-    return partitions == 0 && workload->partitions > 0
-               ? "Prometheus has no recent sample of it, or its clock differs from this machine's"
-               : NULL;
+    if (partitions > workload->partitions) {
+        workload->partitions = partitions;
+        workload->topics = group->topics;
+    }
+    if (partitions == workload->partitions)
+        return NULL;
+    return partitions > 0
+               ? "Prometheus has it for only some of the partitions"
+               : "Prometheus has no recent sample of it, or its clock differs from this machine's";
 }
 
 static void read_group(Reading *reading)
@@ -101,12 +110,12 @@ static void read_group(Reading *reading)
     if (!got(reading, "lag", reply, &reading->kubernetes->prometheus_is_silent))
         return;
 
-    const char *problem = check_partitions(reading, group->offsets->len);
+    const char *problem = check_partitions(reading, group);
     note(reading, "lag", problem);
     if (problem != NULL || group->offsets->len == 0)
         return;
-    reading->log =
-        (OrcaRawLog){0, group->offsets->len, (OrcaOffsets *)(void *)group->offsets->data};
+    reading->log = (OrcaRawLog){.partitions = group->offsets->len,
+                                .offsets = (OrcaOffsets *)(void *)group->offsets->data};
     share(reading, ORCA_BACKLOG, group->lag);
     share(reading, ORCA_TUPLES_OFFERED, group->arrived_per_s);
     share(reading, ORCA_TUPLES_IN, group->committed_per_s);
@@ -150,7 +159,7 @@ static void take_values(Reading *reading, const char *metric, const GArray *valu
 
     if (g_str_equal(metric, "lag")) {
         reading->lag = (OrcaOffsets){fmax(total, 0), NAN};
-        reading->log = (OrcaRawLog){0, isnan(total) ? 0U : 1U, &reading->lag};
+        reading->log = (OrcaRawLog){.partitions = isnan(total) ? 0U : 1U, .offsets = &reading->lag};
         share(reading, ORCA_BACKLOG, isnan(total) ? NAN : reading->lag.end);
         return;
     }
@@ -221,6 +230,7 @@ static void read_metrics(Attachment *attachment, const OrcaAttachedJob *job)
         read_group(&reading);
     FOR_EACH_VALUE (const MetricQuery, query, kubernetes->queries)
         read_query(&reading, query);
+    reading.log.is_expected = reading.workload->partitions > 0 || queries_have(kubernetes, "lag");
     FOR_EACH_IN (OrcaRawSample, sample, reading.samples, reading.count)
         sample->sampled_ns = is_empty(sample) ? -1 : attachment_now_ns(attachment);
     attachment_report(attachment,

@@ -32,7 +32,8 @@ typedef struct {
     /* What its graph says. */
     double request;
     uint32_t partitions; /* 0 if they are not known */
-    guint odd_readings;  /* in a row, with another number of partitions */
+    uint32_t topics;
+    guint odd_readings; /* in a row, with fewer topics */
 
     /* As last seen. */
     uint32_t replicas;

@@ -9,6 +9,7 @@ enum {
     MAX_WAITS = 120,     /* for a cancelled job to end */
     POLL_US = 200 * 1000,
     POLLS_PER_SQUEUE = 25, /* Slurm's controller serves everyone, so it is asked seldom */
+    LATE_FILE_POLLS = 375, /* NFS may go on denying that a file exists for a minute */
 };
 
 /* What it printed, or NULL. */
@@ -29,14 +30,31 @@ static char *call(const char *const *argv, GError **error)
     return NULL;
 }
 
-/* If Slurm does not answer, it may still have the job. */
+/* `job` is as `sbatch --parsable` prints it: "ID", or "ID;CLUSTER" where there are several. */
+static char *call_on_job(const char *command, const char *option, const char *job, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(job, ";", 2);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add(builder, command);
+    if (parts[0] != NULL && parts[1] != NULL)
+        g_strv_builder_add_many(builder, "-M", parts[1], NULL);
+    if (option != NULL)
+        g_strv_builder_add(builder, option);
+    g_strv_builder_add_many(builder, parts[0], NULL);
+
+    g_auto(GStrv) argv = g_strv_builder_end(builder);
+    return call((const char *const *)argv, error);
+}
+
+/* If Slurm does not answer, it may still have the job. Headings do not begin with a digit. */
 static gboolean is_queued(const char *job)
 {
     g_autoptr(GError) problem = NULL;
-    g_autofree char *listing = call((const char *[]){"squeue", "-h", "-j", job, NULL}, &problem);
+    g_autofree char *listing = call_on_job("squeue", "-hj", job, &problem);
 
     if (problem == NULL)
-        return listing != NULL && *listing != '\0';
+        return listing != NULL && g_regex_match_simple("^\\s*\\d", listing, G_REGEX_MULTILINE, 0);
     return problem->code == SPYHOP_ERROR_RUN && strstr(problem->message, "Invalid job id") == NULL;
 }
 
@@ -52,7 +70,7 @@ gboolean slurm_stop_earlier(const Sweep *sweep, GError **error)
 
     if (!g_file_get_contents(path, &job, NULL, NULL))
         return TRUE;
-    g_free(call((const char *[]){"scancel", job, NULL}, NULL));
+    g_free(call_on_job("scancel", NULL, job, NULL));
     for (int waits = 0; is_queued(job); waits++) {
         if (waits == MAX_WAITS)
             return spyhop_run_broke(error, "Slurm job %s of this sweep will not end; cancel it",
@@ -110,8 +128,6 @@ static char *submit(const Round *round, GError **error)
                                       "--output=/dev/null", "--no-requeue", path, NULL},
                      error);
     (void)g_remove(path);
-    if (job != NULL)
-        job[strcspn(job, ";")] = '\0';
     return job;
 }
 
@@ -137,14 +153,15 @@ static gboolean follow(Round *round, const char *job, GError **error)
 {
     g_autofree gboolean *taken = g_new0(gboolean, round->tasks->len);
     guint left = round->tasks->len;
-    guint misses = 0;
+    guint ended_at = 0;
 
     for (guint poll = 1;
          round_should_continue(round, error) && take_ended(round, taken, &left, error); poll++) {
         if (left == 0)
             return TRUE;
-        /* Twice, since a shared file system can show the last files late. */
-        if (poll % POLLS_PER_SQUEUE == 0 && !is_queued(job) && ++misses == 2)
+        if (ended_at == 0 && poll % POLLS_PER_SQUEUE == 0 && !is_queued(job))
+            ended_at = poll;
+        if (ended_at > 0 && poll == ended_at + LATE_FILE_POLLS)
             return spyhop_run_broke(
                 error,
                 "Slurm job %s ended with %u runs not done; check its time "
@@ -168,6 +185,6 @@ gboolean round_run_on_slurm(Round *round, GError **error)
     if (whole)
         (void)g_remove(path);
     else
-        g_free(call((const char *[]){"scancel", job, NULL}, NULL));
+        g_free(call_on_job("scancel", NULL, job, NULL));
     return whole;
 }

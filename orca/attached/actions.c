@@ -172,6 +172,8 @@ void attached_action_ended(OrcaAttached *attached, Action *action, OrcaCallResul
         action->due_ns = attached->now_ns + CHECKPOINT_POLL_NS;
         action->state = ACTION_WAITING;
     } else if (result != ORCA_RESULT_DONE) {
+        if (action->kind == ORCA_REQUEST_RESCALE)
+            attached_rescale_rejected(action);
         attached_answer(attached, action, failure, "%s", text);
     } else if (action->kind == ORCA_REQUEST_RESCALE) {
         attached_rescale_accepted(attached, action);

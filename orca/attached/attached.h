@@ -81,7 +81,8 @@ typedef struct {
     double deployment;  /* positive, and greater for each restart: a start time will do */
     int64_t running_ns; /* since when it runs */
     const char *host;
-    gboolean pending; /* it has no place to run */
+    gboolean pending;  /* it has no place to run */
+    gboolean finished; /* its input has ended: it counts as running, but costs nothing */
 } OrcaObservedReplica;
 
 typedef struct {
@@ -116,6 +117,7 @@ typedef struct {
     uint32_t vertex;
     uint32_t partitions; /* 0 if they are not known */
     const OrcaOffsets *offsets;
+    gboolean is_expected; /* so without them nothing is known of a source that has no replica */
 } OrcaRawLog;
 
 typedef struct {
@@ -160,7 +162,8 @@ typedef struct {
         } claim;
         struct {
             const OrcaObservedHost *items;
-            const char *loss; /* of any that is no longer listed; NULL if it was released */
+            const char *loss;       /* of any that is no longer listed; NULL if it was released */
+            gboolean releases_idle; /* one that had no replica or failure was, all the same */
         } hosts;
         struct {
             const OrcaObservedVertex *vertices; /* NULL if only the job's state is known */

@@ -1,6 +1,19 @@
 /* The summary of an attached run. A figure that the target does not let us know is left out. */
 #include "orca/attached/state.h"
 
+static uint32_t count_paid(const Job *job, uint32_t unit)
+{
+    const Vertex *vertex = vertex_of_unit(job, unit);
+    uint32_t count = parallelism_of(job, unit);
+
+    for (uint32_t i = 0; i < vertex->parallelism; i++) {
+        if (replica_at(vertex, i)->finished ||
+            replica_at(vertex, i)->peer.phase == ORCA_PHASE_WAITING)
+            count--;
+    }
+    return count;
+}
+
 void attached_count_time(OrcaAttached *attached, int64_t until_ns)
 {
     int64_t from_ns = MAX(attached->now_ns, attached->config.setup->warmup_ns);
@@ -11,7 +24,7 @@ void attached_count_time(OrcaAttached *attached, int64_t until_ns)
         if (job->state == ORCA_ATTACHED_JOB_ENDED)
             continue;
         for (uint32_t unit = 0; unit < job->graph->unit_count; unit++)
-            attached->figures.replica_seconds += seconds * parallelism_of(job, unit);
+            attached->figures.replica_seconds += seconds * count_paid(job, unit);
         down |= job->has_run && job->down_ns >= 0;
     }
     attached->figures.downtime_s += down ? seconds : 0;

@@ -1,6 +1,9 @@
 /* The target's hosts, and the failures of them and of replicas as events. */
 #include "orca/attached/state.h"
 
+/* A job may run again elsewhere before the host that failed it is taken off the list. */
+#define SUSPECT_NS (120 * NS_PER_S)
+
 uint32_t attached_find_host(const OrcaAttached *attached, const char *name)
 {
     for (uint32_t host = 0; host < attached->hosts->len; host++) {
@@ -61,6 +64,19 @@ static void set_state(OrcaAttached *attached, uint32_t number, HostState state, 
         fail_replicas_on(attached, attached->jobs->pdata[i], number, loss);
 }
 
+static gboolean is_idle(const OrcaAttached *attached, uint32_t host)
+{
+    for (const Job *job = NULL; (job = orca_attached_next_job(attached, job)) != NULL;) {
+        FOR_EACH_IN (const Vertex, vertex, job->vertices, job->graph->vertex_count) {
+            for (uint32_t i = 0; i < vertex->parallelism; i++) {
+                if (replica_at(vertex, i)->peer.host == host && !replica_at(vertex, i)->finished)
+                    return FALSE;
+            }
+        }
+    }
+    return attached->now_ns >= host_at(attached, host)->suspect_ns;
+}
+
 void attached_take_hosts(OrcaAttached *attached, const OrcaAttachedInput *input)
 {
     g_autofree gboolean *listed = g_new0(gboolean, attached->hosts->len + input->count);
@@ -79,8 +95,11 @@ void attached_take_hosts(OrcaAttached *attached, const OrcaAttachedInput *input)
         set_state(attached, host, seen->loss != NULL ? HOST_LOST : HOST_UP, seen->loss);
     }
     for (uint32_t host = 0; host < attached->hosts->len; host++) {
-        if (!listed[host] && host_at(attached, host)->state == HOST_UP)
-            set_state(attached, host, loss != NULL ? HOST_LOST : HOST_RELEASED, loss);
+        if (listed[host] || host_at(attached, host)->state != HOST_UP)
+            continue;
+
+        gboolean is_lost = loss != NULL && !(input->hosts.releases_idle && is_idle(attached, host));
+        set_state(attached, host, is_lost ? HOST_LOST : HOST_RELEASED, loss);
     }
 }
 
@@ -99,6 +118,8 @@ void attached_take_failures(OrcaAttached *attached, Job *job, const OrcaAttached
     /* The loss of a host has been told already, for every replica on it. */
     if (host != ORCA_NO_INDEX && host_at(attached, host)->state == HOST_LOST)
         return;
+    if (host != ORCA_NO_INDEX)
+        host_at(attached, host)->suspect_ns = attached->now_ns + SUSPECT_NS;
     attached->failure_epoch++;
     FOR_EACH_IN (const OrcaObservedFailure, seen, input->failures.items, input->count) {
         ORCA_CHECK(seen->vertex == ORCA_NO_INDEX || seen->vertex < job->graph->vertex_count);

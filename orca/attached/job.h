@@ -21,6 +21,7 @@ typedef struct {
     char *id;          /* the target's; NULL if it numbers its replicas */
     double deployment; /* as in OrcaObservedReplica; 0 until it has run */
     int64_t running_ns;
+    gboolean finished;
     gboolean has_baseline; /* `baseline` holds what is not to be counted again */
     double baseline[ORCA_COUNTER_COUNT];
 } OrcaAttachedReplica;

@@ -274,6 +274,7 @@ static void observe_replica(OrcaAttached *attached, Job *job, uint32_t index, ui
                attached->now_ns - replica->failed_ns > MAX_FAILURE_NS) {
         peer.phase = ORCA_PHASE_RUNNING;
     }
+    replica->finished = seen != NULL && seen->finished;
     if (peer.phase == ORCA_PHASE_RUNNING)
         peer.host = attached_find_host(attached, seen->host);
     set_peer(attached, job, index, number, peer);

@@ -166,14 +166,25 @@ gboolean attached_rescale_prepare(OrcaAttached *attached, Action *action, OrcaCa
         refusal = "--rescales-per-hour has been reached";
     FOR_EACH (Action, other, attached->actions) {
         if (is_rescale(other, job, ACTION_WAITING) && refusal != NULL) {
+            attached_rescale_rejected(other);
             attached_answer(attached, other, ORCA_OUTCOME_REFUSED, "%s", refusal);
         } else if (is_rescale(other, job, ACTION_WAITING)) {
             other->state = ACTION_CALLING;
+            if (!other->paid)
+                other->sent_before = vertex_of_unit(job, other->unit)->sent;
             other->paid = TRUE;
             include(parallelism, other);
         }
     }
     return refusal == NULL;
+}
+
+void attached_rescale_rejected(const Action *action)
+{
+    const OrcaUnit *unit = &action->job->graph->units[action->unit];
+
+    for (uint32_t i = 0; action->paid && i < unit->vertex_count; i++)
+        action->job->vertices[unit->vertices[i]].sent = action->sent_before;
 }
 
 void attached_rescale_accepted(OrcaAttached *attached, Action *action)

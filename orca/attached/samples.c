@@ -60,16 +60,20 @@ static void skip_absent(const Job *job, int64_t now_ns)
     }
 }
 
-/* Tuples are counted as they leave a vertex, not by edge. A reader with no other input shows what
- * share of them it got. */
+/* Tuples are counted as they leave a vertex, not by edge. So what a reader got, less all that came
+ * from senders with no other reader, is shared among its other senders by how much each sent. */
 static double share_of(const OrcaGraph *graph, const Sums *sums, const OrcaEdge *edge)
 {
-    double share = sums[edge->to].in / sums[edge->from].out;
-    uint32_t inputs = 0;
+    double got = sums[edge->to].in;
+    double sent = 0;
 
-    for (uint32_t i = 0; i < graph->edge_count; i++)
-        inputs += graph->edges[i].to == edge->to;
-    return isfinite(share) && inputs == 1 ? share : 1;
+    FOR_EACH_IN (const OrcaEdge, inflow, graph->edges, graph->edge_count) {
+        if (inflow->to == edge->to && graph->vertices[inflow->from].edge_count == 1)
+            got -= sums[inflow->from].out;
+        else if (inflow->to == edge->to)
+            sent += sums[inflow->from].out;
+    }
+    return isfinite(got / sent) ? fmax(0, got / sent) : 1;
 }
 
 static void add_readings(const OrcaGraph *graph, const Sums *sums, OrcaSample *sample, double sent,
@@ -99,7 +103,7 @@ static void add_readings(const OrcaGraph *graph, const Sums *sums, OrcaSample *s
 }
 
 /* One that is not new, or is of an earlier incarnation, would look like a rate of zero or a spike.
- * FALSE for those. */
+ * FALSE for those, and for one of a replica that has finished, which tells nothing new. */
 static gboolean take_sample(OrcaAttached *attached, Job *job, const Sums *sums,
                             const OrcaRawSample *raw)
 {
@@ -135,7 +139,7 @@ static gboolean take_sample(OrcaAttached *attached, Job *job, const Sums *sums,
     attached_record(attached, (OrcaRecord){ORCA_RECORD_SAMPLE, raw->sampled_ns, .job = job->name,
                                            .subject = job->graph->vertices[raw->vertex].name,
                                            .replica = number, .sample = sample});
-    return TRUE;
+    return !replica->finished;
 }
 
 /* Results keep a backlog by replica, so while none runs the first stands for the log. */
@@ -171,7 +175,8 @@ void attached_take_samples(OrcaAttached *attached, Job *job, const OrcaAttachedI
                         log->partitions);
     if (log->partitions > 0 && !has_new)
         record_lag_alone(attached, job, log->vertex);
-    if (has_new || log->partitions > 0 || job->vertices[log->vertex].parallelism == 0)
+    if (has_new || log->partitions > 0 ||
+        (job->vertices[log->vertex].parallelism == 0 && !log->is_expected))
         job->read_ns = attached->now_ns;
     if (input->samples.backlog_peak > 0)
         attached->figures.backlog_peak =

@@ -21,7 +21,8 @@ typedef struct {
     char *name;
     uint32_t cores;
     HostState state;
-    uint64_t epoch; /* of its loss */
+    uint64_t epoch;     /* of its loss */
+    int64_t suspect_ns; /* until then, since a failure began on it */
 } Host;
 
 /*     WAITING <-> CALLING -> ACCEPTED -> WITHDRAWING
@@ -47,8 +48,9 @@ typedef struct {
     uint32_t replica;
     uint32_t from; /* a rescale's parallelism */
     uint32_t to;
-    gboolean paid;   /* the budget has been charged for it, and it has been sent */
-    char *operation; /* of a checkpoint that has begun */
+    uint32_t sent_before; /* what the target had been asked for */
+    gboolean paid;        /* the budget has been charged for it, and it has been sent */
+    char *operation;      /* of a checkpoint that has begun */
 } Action;
 
 /* When the target is called. */
@@ -184,6 +186,7 @@ void attached_reconcile_actions(OrcaAttached *attached);
 void attached_rescale_admit(OrcaAttached *attached, Action *action);
 /* Fills in the call for `action`, and others that can share it. FALSE if the budget is spent. */
 gboolean attached_rescale_prepare(OrcaAttached *attached, Action *action, OrcaCall *call);
+void attached_rescale_rejected(const Action *action);
 void attached_rescale_accepted(OrcaAttached *attached, Action *action);
 int64_t attached_rescale_deadline_ns(const OrcaAttached *attached, const Action *action);
 void attached_take_requested(OrcaAttached *attached, Job *job, const uint32_t *requested);

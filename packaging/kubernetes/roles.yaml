@@ -23,6 +23,9 @@ rules:
   - apiGroups: [keda.sh]
     resources: [scaledobjects]
     verbs: [list]
+  - apiGroups: [flink.apache.org]
+    resources: [flinkdeployments]
+    verbs: [get]
   # Only for --query with these APIs.
   - apiGroups: [external.metrics.k8s.io, custom.metrics.k8s.io]
     resources: ["*"]
@@ -43,6 +46,10 @@ metadata:
 rules:
   - apiGroups: [apps]
     resources: [deployments/scale, statefulsets/scale]
+    verbs: [update]
+  # Only for jobs under Flink's operator. It lets the holder change all of such a job.
+  - apiGroups: [flink.apache.org]
+    resources: [flinkdeployments]
     verbs: [update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

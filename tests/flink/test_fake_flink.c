@@ -280,6 +280,126 @@ static void assert_no_secret(Trial *trial)
     }
 }
 
+static void test_idle_time_counted_twice(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = fixture->trial;
+    double since_s = 0;
+
+    trial_write(trial, "mode", "idle");
+
+    GSubprocess *run = trial_start(trial, ATTACH(fixture), NULL);
+    await_published(trial, &since_s, "name = 'demand Sink_out'");
+    interrupt(trial, run);
+}
+
+/* Ten operators have an hour's 20 a second pending. */
+static void test_long_names(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = fixture->trial;
+
+    trial_write(trial, "mode", "long");
+
+    GSubprocess *run = trial_start(trial, ATTACH(fixture), NULL);
+    trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE name = 'backlog'");
+    interrupt(trial, run);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "backlog_peak"), 720000, 36000);
+}
+
+/* As with a twin, whose operators have the job's names. */
+static void test_scenario_and_bounds(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
+{
+    trial_write(fixture->trial, "watch.xml",
+                "<scenario duration='10ms'><application name='A'>"
+                "<operator name='Source_in' kind='Source' rate='1/s'/>"
+                "<operator name='Sink_out' kind='Sink' input='Source_in' max-parallelism='9'/>"
+                "</application></scenario>");
+    trial_ok(fixture->trial, ATTACH(fixture), "--max-parallelism", "4", NULL);
+    trial_assert_says(trial_rows(fixture->trial, "SELECT resolved FROM stored_runs"),
+                      "Sink_out*max-parallelism=\"4\"");
+}
+
+static void test_released_task_manager(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = fixture->trial;
+
+    trial_write(trial, "mode", "spare");
+
+    GSubprocess *run = trial_start(trial, ATTACH(fixture), NULL);
+    trial_wait_for(trial, "SELECT count(*) FROM metrics");
+    trial_write(trial, "mode", "");
+    trial_wait_for(trial, "SELECT count(*) = 2 FROM hosts WHERE host = 'spare'");
+    interrupt(trial, run);
+    g_assert_cmpstr(trial_rows(trial, "SELECT state FROM hosts WHERE host = 'spare'"), ==,
+                    "up\nreleased\n");
+}
+
+#define WITHOUT_END(fixture)                                                                       \
+    "run", "--on", "flink", "--url", (fixture)->url, "--job", "Orders", "--set",                   \
+        "platform.metric-push=200ms", "--set", "orchestrator.poll=200ms", "--policy"
+
+static void stop(Trial *trial, GSubprocess *run)
+{
+    g_subprocess_send_signal(run, SIGTERM);
+    g_assert_cmpint(trial_finish(trial, run), ==, 0);
+}
+
+static void test_upgrades(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = fixture->trial;
+    GSubprocess *run =
+        trial_start(trial, WITHOUT_END(fixture), trial_built(trial, "tests/flink/probe.so"), NULL);
+    double since_s = 0;
+
+    await_published(trial, &since_s, "name = 'demand Sink_out'");
+    trial_write(trial, "mode", "cancelled");
+    await_published(trial, &since_s, "name = 'missing' AND value = 1");
+    trial_write(trial, "mode", "upgraded");
+    await_published(trial, &since_s, "name = 'demand Sink_out'");
+    trial_write(trial, "mode", "upgraded-graph");
+    trial_wait_for(trial,
+                   "SELECT count(*) FROM metrics WHERE run_id = 2 AND name = 'demand Sink_out'");
+    stop(trial, run);
+    g_assert_cmpstr(trial_rows(trial, "SELECT status FROM runs"), ==, "complete\ncomplete\n");
+}
+
+static GSubprocess *steer(Fixture *fixture, const char *plan)
+{
+    return trial_start(fixture->trial, WITHOUT_END(fixture), "schedule", "--param", plan, "--param",
+                       "operator=Sink_out", "--apply", "--rescales-per-hour", "1", NULL);
+}
+
+static void await_refusal(Trial *trial, int run, const char *words)
+{
+    trial_wait_for(trial,
+                   "SELECT count(*) FROM actions WHERE run_id = %d AND outcome = 'refused' AND "
+                   "detail LIKE '%%%s%%'",
+                   run, words);
+}
+
+/* The first is killed, so that nothing but its lock file tells the third of its rescale. */
+static void test_one_steerer(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = fixture->trial;
+    GSubprocess *first = steer(fixture, "plan=0s=2");
+
+    while (!trial_has(trial, "requests") || strstr(trial_read(trial, "requests"), "PUT") == NULL)
+        g_usleep(G_USEC_PER_SEC / 10);
+
+    GSubprocess *second = steer(fixture, "plan=0s=3");
+    await_refusal(trial, 2, "another steerer has locked");
+    stop(trial, second);
+    g_subprocess_force_exit(first);
+    trial_finish(trial, first);
+
+    GSubprocess *third = steer(fixture, "plan=0s=4");
+    await_refusal(trial, 3, "--rescales-per-hour has been reached");
+    trial_write(trial, "mode", "foreign");
+    trial_wait_for(trial,
+                   "SELECT count(*) FROM warnings WHERE message LIKE '%%someone else rescaled%%'");
+    stop(trial, third);
+    g_assert_null(strstr(strstr(trial_read(trial, "requests"), "PUT") + 1, "PUT"));
+}
+
 static void test_credentials(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
     Trial *trial = fixture->trial;
@@ -324,6 +444,15 @@ int main(int argc, char **argv)
     g_test_add("/flink/refused-second-rescale", Fixture, "http", set_up,
                test_refused_second_rescale, tear_down);
     g_test_add("/flink/losing-slots", Fixture, "http", set_up, test_losing_slots, tear_down);
+    g_test_add("/flink/idle-time-counted-twice", Fixture, "http", set_up,
+               test_idle_time_counted_twice, tear_down);
+    g_test_add("/flink/long-names", Fixture, "http", set_up, test_long_names, tear_down);
+    g_test_add("/flink/released-task-manager", Fixture, "http", set_up, test_released_task_manager,
+               tear_down);
+    g_test_add("/flink/upgrades", Fixture, "http", set_up, test_upgrades, tear_down);
+    g_test_add("/flink/one-steerer", Fixture, "http", set_up, test_one_steerer, tear_down);
+    g_test_add("/flink/scenario-and-bounds", Fixture, "http", set_up, test_scenario_and_bounds,
+               tear_down);
     g_test_add("/flink/credentials", Fixture, "https", set_up, test_credentials, tear_down);
     return g_test_run();
 }

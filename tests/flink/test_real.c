@@ -213,6 +213,42 @@ static void test_scales_up_and_down(void)
                   "--job", "Shop", NULL);
 }
 
+/* The probe publishes only complete surveys, which a finished source must not prevent. */
+static void test_sql_job(void)
+{
+    if (!has_flink())
+        return;
+
+    g_autoptr(Trial) trial = new_trial();
+    g_autofree char *jars = g_strconcat(home, "/lib/*", NULL);
+    g_free(output_of(trial->folder, (const char *[]){"java", "-XX:TieredStopAtLevel=1", "-cp", jars,
+                                                     trial_source(trial, "tests/flink/SqlJob.java"),
+                                                     strrchr(url, ':') + 1, NULL}));
+
+    do {
+        g_usleep(G_USEC_PER_SEC);
+    } while (trial_run(trial, "run", "--on", "flink", "--url", url, "--job", "Shops", "--duration",
+                       "1ms", "-o", "first.db", NULL) == 2 &&
+             strstr(trial->err, "try again when it is RUNNING"));
+
+    GSubprocess *run = trial_start(trial, "run", "--on", "flink", "--url", url, "--job", "Shops",
+                                   "--duration", "1h", "--set", "platform.metric-push=1s", "--set",
+                                   "orchestrator.poll=2s", "--policy", probe(trial), NULL);
+    await(trial, "SELECT count(*) >= 5 FROM metrics WHERE name LIKE 'demand Join%'");
+    interrupt(trial, run);
+
+    /* The source's vertex counts each row once for each of its two readers. */
+    const char *demand = "SELECT sum(value) / (SELECT sum(value) FROM metrics WHERE name LIKE "
+                         "'demand Source_orders%%') FROM metrics WHERE name LIKE 'demand %s%%'";
+    g_assert_cmpfloat_with_epsilon(trial_number(trial, demand, "Join"), 1, 0.25);
+    g_assert_cmpfloat_with_epsilon(trial_number(trial, demand, "GroupAggregate"), 1, 0.25);
+    g_assert_cmpfloat(trial_figure(trial, "replica_seconds") /
+                          trial_number(trial, "SELECT duration_s FROM runs"),
+                      <, 3.5);
+    trial_ok(trial, "twin", "results.db", NULL);
+    trial_ok(trial, "sim", "twin.xml", NULL);
+}
+
 /* tests/kubernetes/steering.py runs it in the fourth. One replica takes half of the load. */
 static void test_one_policy_file(void)
 {
@@ -380,6 +416,7 @@ int main(int argc, char **argv)
     g_test_add_func("/flink/checkpoint", test_checkpoint);
     g_test_add_func("/flink/scales-up-and-down", test_scales_up_and_down);
     g_test_add_func("/flink/lost-task-manager", test_lost_task_manager);
+    g_test_add_func("/flink/sql-job", test_sql_job);
 
     int status = g_test_run();
     if (cluster_run != NULL)

@@ -2,6 +2,7 @@
 
 import http.client
 import http.server
+import itertools
 import json
 import os
 import signal
@@ -40,16 +41,17 @@ def get(url):
 class Group:
     """A consumer group with a steady rate and a lag that the test sets, of all partitions."""
 
-    def __init__(self, partitions=8, rate=80, lag=0):
+    def __init__(self, partitions=8, rate=80, lag=0, clusters=1):
+        self.clusters = clusters
         self.partitions, self.rate, self.lag = partitions, rate, lag
         self.began = time.time()
 
     def lines(self, name):
         committed = round(1e6 + (time.time() - self.began) * self.rate / self.partitions)
-        for partition in range(self.partitions):
-            labels = f'{{consumergroup="{name}",topic="t",partition="{partition}"}}'
-            yield f"kafka_consumergroup_current_offset{labels} {committed}"
-            yield f"kafka_consumergroup_lag{labels} {self.lag / self.partitions}"
+        for partition, cluster in itertools.product(range(self.partitions), range(self.clusters)):
+            labels = f'{{consumergroup="{name}",topic="t",partition="{partition}",k="{cluster}"}}'
+            yield f"kafka_consumergroup_current_offset{labels} {committed * (cluster + 1)}"
+            yield f"kafka_consumergroup_lag{labels} {self.lag * (cluster + 1) / self.partitions}"
 
 
 class Cluster:

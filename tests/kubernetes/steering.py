@@ -174,6 +174,44 @@ def custom_kind(space):
 
 
 @case
+def flink_deployment(space):
+    """No operator runs, and the JobManager is a stand-in, so only the object changes."""
+    define(space.plane, "flink.apache.org", "v1beta1", "FlinkDeployment")
+    (space.folder / "mode").write_text("")
+    fake = [sys.executable, ROOT / "tests/flink/fake_flink.py"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(fake, cwd=space.folder, **pipes) as flink:
+        settings = {"job": {"autoscaler.enabled": True}, "taskmanager.numberOfTaskSlots": "2"}
+        body = {"apiVersion": "flink.apache.org/v1beta1", "kind": "FlinkDeployment"}
+        body.update(metadata={"name": "orders"}, spec={"flinkConfiguration": settings})
+        path = space.path("flinkdeployments", api="apis/flink.apache.org/v1beta1")
+        space.plane.request("POST", path, {**body, "status": {"jobStatus": {"jobId": "a" * 32}}})
+        arguments = [
+            "--on",
+            "flink",
+            "--url",
+            f"http://127.0.0.1:{flink.stdout.readline().strip()}",
+        ]
+        arguments += ["--job", "flinkdeployment/orders", "--apply", "--policy", "schedule"]
+        arguments += ["--param", "plan=0s=3", "--param", "operator=Sink_out"]
+        space.refused("set job.autoscaler.enabled to false", *arguments)
+
+        space.plane.request(
+            "PATCH", f"{path}/orders", {"spec": {"flinkConfiguration": {"job": None}}}
+        )
+        steerer = space.start(*arguments)
+        del settings["job"]
+        settings["pipeline.jobvertex-parallelism-overrides"] = f"{'b' * 32}:1,{'c' * 32}:3"
+        wanted = {"flinkConfiguration": settings}
+        space.wait_for(
+            "overrides", lambda: space.plane.request("GET", f"{path}/orders")["spec"] == wanted
+        )
+        assert space.plane.find(space.path("leases", "spyhop.flinkdeployments.orders", LEASES))
+        steerer.stop()
+        assert "PUT" not in (space.folder / "requests").read_text()
+
+
+@case
 def standby_and_budget(space):
     """The standby takes over from a frozen steerer, with what is left of its budget."""
     space.deploy("held", 1)
@@ -262,6 +300,41 @@ def pods_come_and_go(space):
     figures = "SELECT value FROM summary WHERE run_id = 1 AND name = '%s'"
     assert steerer.rows(figures % "pe_failures") == [(1,)]
     assert steerer.rows(figures % "rescales") == [(0,)]
+
+
+@case
+def outside_the_bounds(space):
+    """It is brought in, and can later go up to the bound again."""
+    space.deploy("wide", 7)
+    space.cluster.cores["wide"] = 0.4
+    steerer = space.start("--job", "deployment/wide", *HPA, "--apply", "--max-parallelism", "5")
+    space.await_replicas("wide", 2)
+    space.cluster.cores["wide"] = 9
+    space.await_replicas("wide", 5)
+    steerer.stop()
+
+
+@case
+def partitions_and_clusters(space):
+    """Fewer partitions are a gap, and more take a new run, which a deleted job does not hold up."""
+    space.deploy("twice", 2)
+    space.deploy("gone", 1)
+    group = space.cluster.add_group("twice", lag=100, clusters=2)
+    space.refused("several Kafka clusters", "--job", "deployment/twice", *KEDA)
+    steerer = space.start(
+        "--job", 'deploy/twice:twice{k="1"}', "--job", "deploy/gone", "--apply", *KEDA
+    )
+    steerer.await_log("within the tolerance")
+    group.partitions = 4
+    steerer.await_log("only some of the partitions")
+    space.plane.request("DELETE", space.path("deployments", "gone"))
+    group.partitions = 10
+    steerer.await_log("'deploy/gone' is left out until it is back")
+    group.lag = 5000
+    space.await_replicas("twice", 10)
+    space.deploy("gone", 1)
+    steerer.await_log("'deploy/gone' is back")
+    steerer.stop()
 
 
 @case
