@@ -30,9 +30,10 @@ static const struct {
     const char *phrase;
     const char *pattern;
 } kinds[] = {
-    [OUTPUT_HTML] = {" and is not HTML", "^\\s*<(!doctype )?html"},
+    [OUTPUT_HTML] = {" and is not a report", "^\\s*<!doctype html.*<title>Spyhop report<"},
     [OUTPUT_CSV] = {" and is not CSV that Spyhop wrote", "^\"?(run_id|sweep_id|candidate)\"?,"},
-    [OUTPUT_JSON] = {" and is not a JSON array of rows", "^\\s*\\[\\s*[]{]"},
+    [OUTPUT_JSON] = {" and is not JSON that Spyhop wrote",
+                     "^\\s*\\[\\s*(\\]|{\\s*\"(run_id|sweep_id)\")"},
     [OUTPUT_JUNIT] = {" and is not JUnit XML", "^\\s*(<\\?.*?>\\s*)?<testsuite"},
     [OUTPUT_CALIBRATION] = {" and is not a calibration", "^(?!.*<scenario).*<calibration"},
     [OUTPUT_FINDING] = {" and is not a finding", "\\Q" FINDING_MARK "\\E"},

@@ -174,6 +174,11 @@ static void run(SimWorld *world)
             world->loop.now_ns = world->kind->advance(world->engine, next_ns);
         loop_run_at_once(&world->loop);
         check_refusal(world);
+        for (uint32_t i = 0; plan->setup->duration_ns == NEVER_NS && i < world->site_count; i++) {
+            if (world->loop.error == NULL && orca_site_is_hopeless(world->cores[i]))
+                orca_site_check_crash_loops(world->cores[i], world->loop.now_ns,
+                                            &world->loop.error);
+        }
         if (world->loop.error == NULL)
             plan->progress(plan, world->loop.now_ns, &world->loop.error);
     }

@@ -90,11 +90,14 @@ static gboolean is_row_number(const Layout *layout, int column)
            strcmp(table_name(layout->table, 0), "column1") == 0 && profile->falls == 0;
 }
 
-/* InfluxDB numbers the tables of a reply, and may have tags that are numbers beside `_value`. */
-static gboolean is_influx_label(const Table *table, int column)
+/* InfluxDB numbers the tables of a reply, and may have tags that are numbers beside `_value`.
+ * Splunk adds the length of its step. */
+static gboolean describes_row(const Table *table, int column)
 {
     int value = table_find(table, "_value");
 
+    if (g_str_has_prefix(table_name(table, column), "_span"))
+        return TRUE;
     return table_find(table, "_time") >= 0 &&
            (value >= 0 ? column != value : column == table_find(table, "table"));
 }
@@ -122,6 +125,25 @@ static void leave_out_total(Collector *collector)
                      table_name(table, total));
 }
 
+/* The same for rows, such as those that Locust adds for all requests. */
+static void leave_out_total_rows(Collector *collector)
+{
+    guint width = collector->value_columns->len;
+
+    for (guint i = 0; collector->sums && collector->names->len > 1 && i < collector->names->len;
+         i++) {
+        const char *name = collector->names->pdata[i];
+
+        if (!g_regex_match_simple("^,*(aggregated|(grand )?total|sum),*$", name, G_REGEX_CASELESS,
+                                  0))
+            continue;
+        context_note(collector->layout->table->context, "the series '%s' was left out of the sum",
+                     name);
+        g_ptr_array_remove_range(collector->series, i * width, width);
+        g_ptr_array_remove_index(collector->names, i--);
+    }
+}
+
 static gboolean choose_values(Collector *collector, const char *option, GError **error)
 {
     const Layout *layout = collector->layout;
@@ -139,7 +161,7 @@ static gboolean choose_values(Collector *collector, const char *option, GError *
     }
     for (column = 0; column < (int)table->names->len; column++) {
         if (layout_is_numeric(layout, column) && !is_row_number(layout, column) &&
-            !is_influx_label(table, column) &&
+            !describes_row(table, column) &&
             (wanted == NULL || matches(table_name(table, column), wanted)))
             g_array_append_val(collector->value_columns, column);
     }
@@ -475,6 +497,7 @@ gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error
         return FALSE;
     if (trace->summary.rows == 0)
         return refuse_nothing_read(&collector, error);
+    leave_out_total_rows(&collector);
     name_series(&collector);
     if (values == VALUES_RATE)
         ask_period(&collector);

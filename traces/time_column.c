@@ -301,6 +301,25 @@ static void pair_date_and_clock(Layout *layout)
         layout->clock_column = hours;
 }
 
+/* Without headings, a date further along a line that has begun with a time of day may be part of
+ * what the line says. */
+static void ask_of_distant_date(Layout *layout)
+{
+    const Table *table = layout->table;
+
+    for (int column = 0; !table->has_header && column < layout->time_column - 1; column++) {
+        const char *clock = table_name(table, column);
+        const char *date = table_name(table, layout->time_column);
+        g_autofree char *both = g_strjoin(",", date, clock, NULL);
+
+        if (layout->columns[column].clocks <= layout->sampled_rows / 2)
+            continue;
+        context_ask(table->context, "which column holds the times", "time",
+                    WORDS(clock, layout->clock_column == column ? both : date));
+        return;
+    }
+}
+
 static gboolean take_given(Layout *layout, const char *given, GError **error)
 {
     Table *table = layout->table;
@@ -342,5 +361,7 @@ gboolean layout_choose_time(Layout *layout, GError **error)
                             "the year and the month are in columns of their own; join the date "
                             "into one, like 2024-01-31");
     pair_date_and_clock(layout);
+    if (!is_known)
+        ask_of_distant_date(layout);
     return is_known || is_clear(layout) || ask(layout, error);
 }

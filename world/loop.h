@@ -149,7 +149,8 @@ Task *loop_add_task(ControlLoop *loop, RunTask run, uint32_t site, const OrcaInp
 void loop_run_at_once(ControlLoop *loop);
 gboolean loop_do_due_task(ControlLoop *loop, Due *due);
 
-/* Empties the calendar, and gives the tuples in the blobs that its tasks held. */
+/* Empties the calendar, and gives the tuples in the blobs that its tasks held. It warns of failures
+ * that had yet to be detected. */
 uint64_t loop_drop_tasks(ControlLoop *loop);
 
 /* external_queue.c: status files, applications to load, and commands. */

@@ -92,7 +92,12 @@ uint64_t loop_drop_tasks(ControlLoop *loop)
 
     while (loop_do_due_task(loop, &(Due){.now_ns = G_MAXINT64}))
         continue;
-    for (Task *task; (task = g_queue_pop_head(&loop->at_once)) != NULL; free_task(task))
+    for (Task *task; (task = g_queue_pop_head(&loop->at_once)) != NULL; free_task(task)) {
         tuples += orca_blob_tuples(task->input.blob);
+
+        /* The run ends before its site would have heard of this. */
+        if (task->input.kind == ORCA_INPUT_PE_FAILED && !task->input.injected)
+            loop_warn(loop, task->site, "operator_failed", "%s", task->input.text);
+    }
     return tuples;
 }

@@ -1,4 +1,4 @@
-foreach name : ['twin', 'watch']
+foreach name : ['twin', 'versions', 'watch']
   benchmark(
     'flink-' + name,
     find_program(name + '.py'),

@@ -3,6 +3,7 @@
 
 #define EARLY_FAILURE_NS (60 * NS_PER_S)
 #define CRASH_LOOP_FAILURES 5
+#define HOPELESS_FAILURES 1000
 
 static void give_up_on(OrcaSite *site, Pe *pe)
 {
@@ -55,7 +56,7 @@ void failure_reported(OrcaSite *site, Pe *pe, const OrcaInput *input)
         pe->early_failures = 0;
         pe->longest_life_ns = 0;
     } else if (!input->injected) {
-        pe->early_failures++;
+        site->is_hopeless |= ++pe->early_failures >= HOPELESS_FAILURES;
         pe->longest_life_ns = MAX(pe->longest_life_ns, life_ns);
         g_free(pe->last_reason);
         pe->last_reason = g_strdup(input->text);
@@ -74,6 +75,11 @@ static gboolean is_in_crash_loop(const OrcaSite *site, const Pe *pe, int64_t end
     if (pe->early_failures < CRASH_LOOP_FAILURES || !pe->member || pe->finished)
         return FALSE;
     return pe->change != NULL || end_ns < recovered_ns;
+}
+
+gboolean orca_site_is_hopeless(const OrcaSite *site)
+{
+    return site->is_hopeless;
 }
 
 gboolean orca_site_check_crash_loops(const OrcaSite *site, int64_t end_ns, GError **error)

@@ -217,6 +217,9 @@ uint32_t orca_site_find_operator(const OrcaSite *site, const char *job, const ch
 /* ORCA_NO_INDEX if there is none. */
 uint32_t orca_site_find_host(const OrcaSite *site, const char *name);
 
+/* Whether some PE has failed soon after so many starts in a row that its job will never drain. */
+gboolean orca_site_is_hopeless(const OrcaSite *site);
+
 /* Fails if, at the end of a run, some PE is still failing soon after every start, by no fault of
  * the scenario. The run's figures then say nothing about its policy. */
 gboolean orca_site_check_crash_loops(const OrcaSite *site, int64_t end_ns, GError **error);

@@ -257,6 +257,7 @@ struct OrcaSite {
     GSequence *alarms;
     uint64_t alarm_count;
     uint64_t failure_epoch;
+    gboolean is_hopeless;
     Meters meters;
 
     GArray *commands;

@@ -33,6 +33,35 @@ static void test_a_crash_loop_breaks_the_run(void)
     g_assert_cmpstr(trial_rows(trial, "SELECT status FROM runs"), ==, "failed\n");
 }
 
+static int run_bad_row(Trial *trial, const char *duration)
+{
+    g_autofree char *scenario = g_strdup_printf(
+        "<scenario %s><application name='A'><operator name='s' kind='FileSource' file='x.csv' "
+        "fields='price:real'/><operator name='k' kind='Sink' input='s'/></application></scenario>",
+        duration);
+
+    trial_write(trial, "x.csv", "price\n1\nmuch\n3\n");
+    trial_write(trial, "s.xml", scenario);
+    return trial_run(trial, "sim", "s.xml", NULL);
+}
+
+static void test_a_loop_ends_a_run_without_duration(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    g_assert_cmpint(run_bad_row(trial, ""), ==, 3);
+    trial_assert_says(trial->err, "failed soon after*x.csv:3");
+}
+
+/* Failures are detected after 5 s. */
+static void test_a_failure_just_before_the_end_is_told(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    g_assert_cmpint(run_bad_row(trial, "duration='2s'"), ==, 0);
+    trial_assert_says(trial_rows(trial, "SELECT message FROM warnings"), "x.csv:3");
+}
+
 static void test_a_loop_that_ends_does_not(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -91,6 +120,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/broken/crash-loop", test_a_crash_loop_breaks_the_run);
+    g_test_add_func("/broken/crash-loop-without-duration", test_a_loop_ends_a_run_without_duration);
+    g_test_add_func("/broken/failure-before-the-end", test_a_failure_just_before_the_end_is_told);
     g_test_add_func("/broken/recovered", test_a_loop_that_ends_does_not);
     g_test_add_func("/broken/injected", test_nor_do_the_scenarios_own_faults);
     g_test_add_func("/broken/fields", test_mistyped_fields);

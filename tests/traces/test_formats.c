@@ -407,6 +407,29 @@ static void test_time_zones(void)
     sample_refused("unknown zone", autumn, "values", "count", "timezone", "Europe/Berlim", NULL);
 }
 
+static void test_what_a_sum_leaves_out(void)
+{
+    const char *const tables[] = {
+        "t,Type,Name,n\n0,GET,/a,1\n0,GET,/b,2\n0,,Aggregated,3\n60,GET,/a,2\n60,GET,/"
+        "b,2\n60,,Aggregated,4\n",
+        "t,Type,Name,n\n0,,Aggregated,3\n60,,Aggregated,4\n",
+        "_time,a,b,_span\n0,1,2,60\n60,2,2,60\n",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        sample_assert_steps(sample_open(tables[i], "values", "count", "sum", "true", NULL),
+                            "0-60:3 60-120:4");
+}
+
+static void test_date_within_a_message(void)
+{
+    sample_refused("which column holds the times",
+                   "00:00:00.123 INFO placed 2025-12-10 10:00:00\n00:00:01.123 INFO placed "
+                   "2025-12-11 10:00:00\n"
+                   "00:00:02.123 INFO placed 2025-12-12 10:00:00\n",
+                   "values", "events", NULL);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -436,5 +459,7 @@ int main(int argc, char **argv)
     g_test_add_func("/formats/units-settle-rates", test_units_settle_rates);
     g_test_add_func("/formats/times", test_times);
     g_test_add_func("/formats/time-zones", test_time_zones);
+    g_test_add_func("/formats/what-a-sum-leaves-out", test_what_a_sum_leaves_out);
+    g_test_add_func("/formats/date-within-a-message", test_date_within_a_message);
     return g_test_run();
 }
