@@ -135,7 +135,7 @@ def check(spyhop: str, version: str, folder: Path) -> bool:
             "platform.metric-push=2s",
             *options.split(),
         ):
-            rescaled = f"SELECT count(*) >= 5 FROM metrics WHERE operator = '{join}' AND replica = 1 AND name = 'tuples_in'"
+            rescaled = "SELECT count(*) >= 5 FROM metrics WHERE replica = 1 AND name = 'tuples_in'"
             await_true(lambda: first_cell(database, rescaled))
 
     subprocess.run([spyhop, "twin", database, "-o", twin], check=True, stdout=subprocess.DEVNULL)

@@ -95,7 +95,8 @@ static char *format_overrides(const Job *job, const OrcaCall *call)
 
     for (uint32_t i = 0; i < job->vertex_count; i++) {
         const OrcaAttachedVertex *vertex = &job->core->vertices[i];
-        uint32_t unchanged = vertex->sent != ORCA_NO_INDEX        ? vertex->sent
+        uint32_t unchanged = vertex->sent->len > 0
+                                 ? g_array_index(vertex->sent, uint32_t, vertex->sent->len - 1)
                              : vertex->requested != ORCA_NO_INDEX ? vertex->requested
                                                                   : vertex->parallelism;
 

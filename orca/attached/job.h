@@ -42,8 +42,9 @@ typedef struct {
 
     /* Each is ORCA_NO_INDEX until there is one. */
     uint32_t advised;   /* the parallelism that the policy last asked for */
-    uint32_t sent;      /* that the target was last asked for */
-    uint32_t requested; /* that it was last seen to be set to */
+    uint32_t requested; /* that the target was last seen to be set to */
+
+    GArray *sent; /* of uint32_t: what it has been asked for since, oldest first */
 } OrcaAttachedVertex;
 
 typedef enum {

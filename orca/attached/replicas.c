@@ -43,7 +43,8 @@ Job *attached_job_new(OrcaAttached *attached, uint32_t orchestrator, const OrcaR
         vertex->samples = g_array_new(FALSE, TRUE, sizeof(OrcaSample));
         vertex->integrals = g_array_new(FALSE, TRUE, sizeof(OrcaRateIntegral));
         vertex->offsets = g_array_new(FALSE, FALSE, sizeof(OrcaOffsets));
-        vertex->advised = vertex->sent = vertex->requested = ORCA_NO_INDEX;
+        vertex->sent = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        vertex->advised = vertex->requested = ORCA_NO_INDEX;
         g_array_set_clear_func(vertex->replicas, clear_replica);
         g_array_set_clear_func(vertex->samples, clear_sample);
     }
@@ -58,6 +59,7 @@ void attached_job_free(Job *job)
         g_array_unref(job->vertices[i].samples);
         g_array_unref(job->vertices[i].integrals);
         g_array_unref(job->vertices[i].offsets);
+        g_array_unref(job->vertices[i].sent);
     }
     g_array_unref(job->spent_ns);
     g_free(job->obstacle);

@@ -72,6 +72,22 @@ void attached_take_claim(OrcaAttached *attached, Job *job, const OrcaAttachedInp
         job->vertices[i].requested = ORCA_NO_INDEX;
 }
 
+/* Its place among what has been sent; the length of that if it is not there. */
+static guint find_sent(const Vertex *vertex, uint32_t parallelism)
+{
+    guint place = 0;
+
+    while (place < vertex->sent->len && g_array_index(vertex->sent, uint32_t, place) != parallelism)
+        place++;
+    return place;
+}
+
+static void forget_sent(Vertex *vertex, uint32_t parallelism)
+{
+    if (find_sent(vertex, parallelism) < vertex->sent->len)
+        g_array_remove_index(vertex->sent, find_sent(vertex, parallelism));
+}
+
 void attached_take_requested(OrcaAttached *attached, Job *job, const uint32_t *requested)
 {
     gboolean is_foreign = FALSE;
@@ -80,12 +96,13 @@ void attached_take_requested(OrcaAttached *attached, Job *job, const uint32_t *r
         return;
     for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
         Vertex *vertex = &job->vertices[i];
+        guint place = find_sent(vertex, requested[i]);
 
-        is_foreign |= vertex->requested != ORCA_NO_INDEX && requested[i] != vertex->requested &&
-                      requested[i] != vertex->sent;
+        if (place < vertex->sent->len)
+            g_array_remove_range(vertex->sent, 0, place + 1);
+        else if (vertex->requested != ORCA_NO_INDEX && requested[i] != vertex->requested)
+            is_foreign = TRUE;
         vertex->requested = requested[i];
-        if (vertex->sent == requested[i])
-            vertex->sent = ORCA_NO_INDEX;
     }
     if (!is_foreign)
         return;
@@ -138,8 +155,13 @@ static void include(uint32_t *parallelism, const Action *action)
 {
     const OrcaUnit *unit = &action->job->graph->units[action->unit];
 
-    for (uint32_t i = 0; i < unit->vertex_count; i++)
-        action->job->vertices[unit->vertices[i]].sent = parallelism[unit->vertices[i]] = action->to;
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        Vertex *vertex = &action->job->vertices[unit->vertices[i]];
+
+        parallelism[unit->vertices[i]] = action->to;
+        forget_sent(vertex, action->to);
+        g_array_append_val(vertex->sent, action->to);
+    }
 }
 
 /* All that are waiting go in one call, so the job restarts once, and that counts as one. It is
@@ -170,8 +192,6 @@ gboolean attached_rescale_prepare(OrcaAttached *attached, Action *action, OrcaCa
             attached_answer(attached, other, ORCA_OUTCOME_REFUSED, "%s", refusal);
         } else if (is_rescale(other, job, ACTION_WAITING)) {
             other->state = ACTION_CALLING;
-            if (!other->paid)
-                other->sent_before = vertex_of_unit(job, other->unit)->sent;
             other->paid = TRUE;
             include(parallelism, other);
         }
@@ -184,7 +204,7 @@ void attached_rescale_rejected(const Action *action)
     const OrcaUnit *unit = &action->job->graph->units[action->unit];
 
     for (uint32_t i = 0; action->paid && i < unit->vertex_count; i++)
-        action->job->vertices[unit->vertices[i]].sent = action->sent_before;
+        forget_sent(&action->job->vertices[unit->vertices[i]], action->to);
 }
 
 void attached_rescale_accepted(OrcaAttached *attached, Action *action)

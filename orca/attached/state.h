@@ -48,9 +48,8 @@ typedef struct {
     uint32_t replica;
     uint32_t from; /* a rescale's parallelism */
     uint32_t to;
-    uint32_t sent_before; /* what the target had been asked for */
-    gboolean paid;        /* the budget has been charged for it, and it has been sent */
-    char *operation;      /* of a checkpoint that has begun */
+    gboolean paid;   /* the budget has been charged for it, and it has been sent */
+    char *operation; /* of a checkpoint that has begun */
 } Action;
 
 /* When the target is called. */

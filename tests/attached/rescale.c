@@ -274,6 +274,24 @@ static void test_stands_back(void)
                               "130 scale in=0 out=4\n");
 }
 
+/* The first is seen only once the second has been sent. */
+static void test_own_rescales_are_not_foreign(void)
+{
+    g_autoptr(Timeline) timeline = steered(1, 0, 6);
+
+    see_requested(timeline, 5, 2);
+    rescale_at(timeline, 10, 3);
+    rescale_at(timeline, 20, 4);
+    see_requested(timeline, 21, 3);
+    see_requested(timeline, 30, 4);
+    see_requested(timeline, 40, 3);
+    timeline_expect(timeline, "10 scale in=0 out=3\n"
+                              "15 action 2 done\n"
+                              "20 scale in=0 out=4\n"
+                              "25 action 3 done\n"
+                              "40 warning model_standby\n");
+}
+
 /* Three pushes are 30 s. The replicas are seen all the while. */
 static void test_needs_fresh_metrics(void)
 {
@@ -362,6 +380,7 @@ int main(int argc, char **argv)
     g_test_add_func("/attached/stands-back", test_stands_back);
     g_test_add_func("/attached/needs-fresh-metrics", test_needs_fresh_metrics);
     g_test_add_func("/attached/unanswered-is-withdrawn", test_unanswered_is_withdrawn);
+    g_test_add_func("/attached/own-rescales-are-not-foreign", test_own_rescales_are_not_foreign);
     g_test_add_func("/attached/any-policy", test_any_policy);
     return g_test_run();
 }

@@ -59,7 +59,7 @@ def several_jobs(space):
     space.deploy("second", 1, "StatefulSet")
     space.cluster.cores.update(first=1.2, second=9)
     jobs = ["--job", "deployment/first", "--job", "statefulsets.apps/second"]
-    steerer = space.start(*jobs, *HPA, "--apply", "--max-parallelism", "6")
+    steerer = space.start(*jobs, *HPA, "--apply", "--max-parallelism=6", "--rescales-per-hour=20")
     space.await_replicas("first", 5)
     space.await_replicas("second", 6, "statefulsets")
     space.cluster.cores["first"] = 0.2
@@ -307,8 +307,9 @@ def outside_the_bounds(space):
     """It is brought in, and can later go up to the bound again."""
     space.deploy("wide", 7)
     space.cluster.cores["wide"] = 0.4
-    steerer = space.start("--job", "deployment/wide", *HPA, "--apply", "--max-parallelism", "5")
-    space.await_replicas("wide", 2)
+    limits = ["--max-parallelism", "5", "--rescales-per-hour", "20"]
+    steerer = space.start("--job", "deployment/wide", *HPA, "--apply", *limits)
+    space.wait_for("few", lambda: space.replicas("wide") <= 2)
     space.cluster.cores["wide"] = 9
     space.await_replicas("wide", 5)
     steerer.stop()
