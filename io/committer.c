@@ -14,6 +14,7 @@
 #include "orca/model/checkpoint.h"
 
 #define LOG_NAME ".commits"
+#define LOCK_PATIENCE_MS 1000
 
 /* One line of the commit log, which is written before the bytes that it describes. */
 typedef struct {
@@ -181,14 +182,31 @@ static gboolean write_all(int descriptor, const void *data, size_t size)
     return TRUE;
 }
 
+/* A full disk or a power cut can leave half a line, which would spoil the next. */
+static gboolean cut_torn_line(int descriptor)
+{
+    off_t size = lseek(descriptor, 0, SEEK_END);
+    off_t end = size;
+    char last = 0;
+
+    for (; end > 0; end--) {
+        if (pread(descriptor, &last, 1, end - 1) != 1)
+            return FALSE;
+        if (last == '\n')
+            break;
+    }
+    return end == size || ftruncate(descriptor, end) == 0;
+}
+
 static gboolean note(const Committer *committer, const Entry *entry, GError **error)
 {
     g_autofree char *line = format_entry(entry);
     g_auto(FileDescriptor) descriptor =
-        open_for_writing(committer, committer->log_path, O_WRONLY | O_APPEND);
+        open_for_writing(committer, committer->log_path, O_RDWR | O_APPEND);
     gboolean is_new = descriptor >= 0 && lseek(descriptor, 0, SEEK_END) == 0;
 
-    return (descriptor >= 0 && write_all(descriptor, line, strlen(line)) &&
+    return (descriptor >= 0 && cut_torn_line(descriptor) &&
+            write_all(descriptor, line, strlen(line)) &&
             sync_file(committer, descriptor, committer->log_path, is_new)) ||
            cannot_write(committer->log_path, error);
 }
@@ -355,6 +373,21 @@ gboolean committer_apply(Committer *committer, int64_t now_ns, const OrcaCommand
     return roll_back(committer, now_ns, &entry, command->twinned, error);
 }
 
+/* Here and below, a warning is only printed: a replay of the journal would not record it again. */
+static gboolean lock_fence(int descriptor, const char *path)
+{
+    for (int waited_ms = 0; waited_ms < LOCK_PATIENCE_MS; waited_ms++) {
+        if (flock(descriptor, LOCK_EX | LOCK_NB) == 0)
+            return TRUE;
+        g_usleep(G_TIME_SPAN_MILLISECOND);
+    }
+    g_printerr(
+        "spyhop: warning: %s: another site's controller holds this lock, and this site stands "
+        "still until it lets go; if that one is frozen, wake it or kill it\n",
+        path);
+    return TEMP_FAILURE_RETRY(flock(descriptor, LOCK_EX)) == 0;
+}
+
 /* The highest token so far is in a file beside the commit log, whose lock is held throughout: a
  * writer that is frozen after it has looked must not write when it wakes. */
 gboolean committer_apply_fenced(Committer *committer, int64_t now_ns, const OrcaCommand *command,
@@ -364,15 +397,45 @@ gboolean committer_apply_fenced(Committer *committer, int64_t now_ns, const Orca
     g_auto(FileDescriptor) descriptor = open_for_writing(committer, path, O_RDWR);
     int64_t highest = 0;
 
-    if (descriptor < 0 || TEMP_FAILURE_RETRY(flock(descriptor, LOCK_EX)) != 0 ||
+    if (descriptor < 0 || !lock_fence(descriptor, path) ||
         pread(descriptor, &highest, sizeof highest, 0) < 0)
         return cannot_write(path, error);
-    if (fencing_token < highest)
+    if (fencing_token < highest) {
+        if (command->kind == ORCA_COMMAND_COMMIT)
+            g_printerr("spyhop: warning: the rows of checkpoint %u of job %s are dropped, because "
+                       "another site has taken the job over\n",
+                       command->checkpoint, command->text);
         return TRUE;
+    }
     if (fencing_token > highest && (!write_all(descriptor, &fencing_token, sizeof fencing_token) ||
                                     !sync_file(committer, descriptor, path, highest == 0)))
         return cannot_write(path, error);
     return committer_apply(committer, now_ns, command, error);
+}
+
+/* As when the same checkpoint has been started from before. */
+static void warn_of_later_rows(const Committer *committer, const GPtrArray *entries)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    OrcaRecorder *recorder = committer->plan->recorder;
+
+    for (guint i = entries->len; i-- > 0;) {
+        const Entry *last = entries->pdata[i];
+        struct stat status;
+
+        if (!g_hash_table_add(seen, last->path) || stat(last->path, &status) != 0 ||
+            (uint64_t)status.st_size <= last->offset + last->size)
+            continue;
+
+        g_autofree char *text =
+            g_strdup_printf("%s has grown since the earlier run. If a run from the same checkpoint "
+                            "wrote those rows, "
+                            "they will be there twice; start from the run that wrote last.",
+                            last->path);
+        recorder->record(recorder, &(OrcaRecord){ORCA_RECORD_WARNING, .name = "output_repeated",
+                                                 .detail = text});
+        g_printerr("spyhop: warning: %s\n", text);
+    }
 }
 
 gboolean committer_inherit(Committer *committer, const char *folder, gboolean own_files,
@@ -392,6 +455,7 @@ gboolean committer_inherit(Committer *committer, const char *folder, gboolean ow
     }
     if (entries->len == 0)
         return TRUE;
+    warn_of_later_rows(committer, entries);
     return folder_make_synced(committer->folder) == 0 ? write_log(committer, entries, error)
                                                       : cannot_write(committer->folder, error);
 }

@@ -88,6 +88,36 @@ static void test_fencing(void)
     g_string_free(synced, TRUE);
 }
 
+static void test_torn_line(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    apply(trial, "A", 1, "1\n");
+
+    g_autofree char *torn = g_strconcat(trial_read(trial, ".commits"), "half a li", NULL);
+    trial_write(trial, ".commits", torn);
+    apply(trial, "A", 2, "2\n");
+    apply(trial, "A", 1, NULL);
+    expect(trial, "n\n1\n");
+}
+
+static void test_later_rows(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+    RunPlan plan = {.folder = trial_path(trial, "later"),
+                    .recorder = &(OrcaRecorder){count_warning}};
+    Committer *committer = committer_new(&plan);
+
+    apply(trial, "A", 1, "1\n");
+    warnings = 0;
+    g_assert_true(committer_inherit(committer, trial->folder, TRUE, NULL));
+    g_assert_cmpuint(warnings, ==, 0);
+    trial_write(trial, "a\tb.csv", "n\n1\n2\n");
+    g_assert_true(committer_inherit(committer, trial->folder, TRUE, NULL));
+    g_assert_cmpuint(warnings, ==, 1);
+    committer_free(committer);
+}
+
 static void test_repeats(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -130,5 +160,7 @@ int main(int argc, char **argv)
     g_test_add_func("/commits/repeats", test_repeats);
     g_test_add_func("/commits/others", test_others_rows_stay);
     g_test_add_func("/commits/fencing", test_fencing);
+    g_test_add_func("/commits/torn-line", test_torn_line);
+    g_test_add_func("/commits/later-rows", test_later_rows);
     return g_test_run();
 }
