@@ -245,6 +245,7 @@ static void assign(const Rebalance *rebalance)
     for (uint32_t i = 0; i < rebalance->spec->shard_count; i++)
         rebalance->unit->shards[i].owner = group->next_owners[i];
     deal_out(rebalance, blobs);
+    group->rebalancing = FALSE;
 
     const OrcaShard *shards = announce_owners(rebalance);
     for (uint32_t i = 0; i < rebalance->running_count; i++) {
@@ -257,7 +258,7 @@ static void assign(const Rebalance *rebalance)
         pe->inherits = FALSE;
         pe_set_finished(site, pe, FALSE);
     }
-    group->rebalancing = group->fresh = group->interrupted = FALSE;
+    group->fresh = group->interrupted = FALSE;
     job_revisit(site, rebalance->job);
 }
 

@@ -153,6 +153,20 @@ void hosts_settle(OrcaSite *site)
     g_ptr_array_set_size(site->unsettled_hosts, 0);
 }
 
+static void end_notice(OrcaSite *site, void *owner)
+{
+    const Host *host = owner;
+
+    if (host->cordoned || host->pes->len == 0 || site->warned_of_notice)
+        return;
+    site->warned_of_notice = TRUE;
+    outbox_warn(site, "notice_ignored",
+                "No policy drained host %s during its notice, so the replicas on it crashed. A "
+                "cluster that drains its nodes would do better. To model one, add an orchestrator "
+                "with <rule on=\"host_notice\"><drain/></rule>.",
+                host->spec.name);
+}
+
 static Host *add_host(OrcaSite *site, const OrcaHostSpec *spec)
 {
     Host *host = g_new0(Host, 1);
@@ -165,6 +179,7 @@ static Host *add_host(OrcaSite *site, const OrcaHostSpec *spec)
     host->full_at = spec->on_demand && spec->slots == 0 ? spec->cores : spec->slots;
     host->pes = g_ptr_array_new();
     host->alarm = (Alarm){.fire = end_boot_or_idle_time, .owner = host};
+    host->notice = (Alarm){.fire = end_notice, .owner = host};
 
     site->has_slots |= host->full_at != 0;
     g_ptr_array_add(site->hosts, host);
@@ -214,8 +229,9 @@ void host_set_up(OrcaSite *site, Host *host, gboolean up, uint64_t epoch)
         jobs_revisit(site);
 }
 
-void host_give_notice(OrcaSite *site, const Host *host, int64_t down_ns)
+void host_give_notice(OrcaSite *site, Host *host, int64_t down_ns)
 {
+    alarm_set(site, &host->notice, MAX(down_ns - 1, site->now_ns));
     for (uint32_t i = 0; i < site->orchestrators->len; i++)
         outbox_notify(
             site, i,

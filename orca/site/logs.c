@@ -16,6 +16,7 @@ struct Log {
     int64_t before_ns;
     double *processed; /* as of the newest push */
     double *committed;
+    Commits *commits; /* NULL unless it commits by the clock */
 };
 
 void site_logs_init(Job *job)
@@ -27,6 +28,8 @@ void site_logs_init(Job *job)
         if (feed != NULL) {
             job->logs[i].processed = g_new0(double, feed->partitions);
             job->logs[i].committed = g_new0(double, feed->partitions);
+            if (feed->commit_ns > 0)
+                job->logs[i].commits = commits_new(job, &job->graph->vertices[i]);
         }
     }
 }
@@ -38,6 +41,7 @@ void site_logs_free(Job *job)
         g_free(log->before);
         g_free(log->processed);
         g_free(log->committed);
+        g_clear_pointer(&log->commits, commits_free);
     }
     g_free(job->logs);
 }
@@ -61,6 +65,16 @@ void site_logs_commit(Job *job, GBytes *blob)
         const OrcaFeed *feed = job->graph->vertices[vertex].feed;
         if (feed != NULL && chunk->slot < feed->partitions && commits_at_checkpoints(job, feed))
             job->logs[vertex].committed[chunk->slot] = (double)*(const uint64_t *)(chunk + 1);
+    }
+}
+
+void site_logs_follow_readers(const OrcaSite *site, const Job *job, uint32_t unit)
+{
+    const OrcaUnit *spec = &job->graph->units[unit];
+
+    for (uint32_t i = 0; i < spec->vertex_count; i++) {
+        if (job->logs[spec->vertices[i]].commits != NULL)
+            commits_follow_readers(site, job->logs[spec->vertices[i]].commits);
     }
 }
 
@@ -100,34 +114,12 @@ static double count_unfinished(const Job *job, uint32_t index, const double *unf
     return waiting_in_unit(job, index) + most;
 }
 
-static gboolean has_reader(const Job *job, const OrcaVertex *source, uint32_t partition)
-{
-    const Unit *unit = &job->units[source->unit];
-
-    if (job->rebalances)
-        return unit->shards[source->first_shard + partition].owner != ORCA_NO_INDEX;
-    return pe_works(job_pe(job, source->unit,
-                           orca_owner(partition, source->feed->partitions, unit->parallelism)));
-}
-
-/* The share of the time since the last push at which the last commit by the clock came; negative if
- * none did. */
-static double find_commit(const Job *job, const Log *log, int64_t interval_ns)
-{
-    int64_t origin_ns = job->checkpoints.origin_ns;
-    int64_t from_ns = MAX(log->before_ns, origin_ns);
-    int64_t at_ns = log->newest_ns - (log->newest_ns - origin_ns) % interval_ns;
-
-    return at_ns > from_ns ? (double)(at_ns - from_ns) / (double)(log->newest_ns - from_ns) : -1;
-}
-
 /* The newest offsets come with how far each partition has been read, and leave with what is
  * committed. The `unfinished` tuples are taken to be among those that were not known as finished.
  */
 static void settle(const Job *job, const OrcaVertex *source, Log *log, double unfinished)
 {
     const OrcaFeed *feed = source->feed;
-    double commit_share = feed->commit_ns > 0 ? find_commit(job, log, feed->commit_ns) : 1;
     double doubtful = 0;
     double passed = 0;
 
@@ -145,8 +137,11 @@ static void settle(const Job *job, const OrcaVertex *source, Log *log, double un
         log->processed[i] =
             read - (round((passed + read - earlier) * share) - round(passed * share));
         passed += read - earlier;
-        if (feed->commit_ns > 0 ? commit_share >= 0 && has_reader(job, source, i)
-                                : !commits_at_checkpoints(job, feed))
+
+        double commit_share = commits_at_checkpoints(job, feed) ? -1 : 1;
+        if (log->commits != NULL)
+            commit_share = commits_take_share(log->commits, i, log->before_ns, log->newest_ns);
+        if (commit_share >= 0)
             log->committed[i] = round(earlier + (log->processed[i] - earlier) * commit_share);
         log->newest[i].committed = MIN(log->committed[i], log->newest[i].end);
     }
@@ -193,6 +188,8 @@ void orca_site_push_logs(OrcaSite *site, int64_t push_ns, OrcaLogReader read, vo
                 read(world, job->number, i, offsets) + count_unfinished(job, i, unfinished);
             if (offsets == NULL)
                 continue;
+            if (log->commits != NULL)
+                commits_advance(site, log->commits, push_ns);
             settle(job, vertex, log, unfinished[i]);
             if (kept)
                 record_lag(site, job, vertex, log);

@@ -14,6 +14,7 @@ site_lib = static_library(
   'assignment.c',
   'change.c',
   'checkpoint.c',
+  'commits.c',
   'control.c',
   'drain.c',
   'eviction.c',

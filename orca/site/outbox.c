@@ -64,6 +64,7 @@ static void announce_unit(OrcaSite *site, Job *job, uint32_t index)
     Unit *unit = &job->units[index];
 
     unit->changed = FALSE;
+    site_logs_follow_readers(site, job, index);
     g_array_set_size(unit->peers, unit->parallelism);
     for (uint32_t replica = 0; replica < unit->parallelism; replica++)
         g_array_index(unit->peers, OrcaPeStatus, replica) = pe_status(job_pe(job, index, replica));

@@ -12,6 +12,7 @@ typedef struct Job Job;
 typedef struct Change Change;
 typedef struct VertexStore VertexStore;
 typedef struct Log Log;
+typedef struct Commits Commits;
 
 /* Something that wants a tick. `position` is NULL while it is not set. */
 typedef struct Alarm {
@@ -36,6 +37,7 @@ typedef struct {
     Lease lease;
     gboolean cordoned; /* it was drained, and takes no PE until it has been down */
     Alarm alarm;       /* the end of its boot, or of its idle time */
+    Alarm notice;      /* the last moment of its notice */
     gboolean unsettled;
 
     GPtrArray *pes;
@@ -236,6 +238,7 @@ struct OrcaSite {
     GPtrArray *unsettled_hosts;
     gboolean has_slots;
     gboolean warned_of_room;
+    gboolean warned_of_notice;
     gboolean commits_by_clock; /* a source of some job does, or did */
 
     GArray *orchestrators;
@@ -332,7 +335,7 @@ void host_join(OrcaSite *site, const OrcaHostSpec *spec);
 void host_set_up(OrcaSite *site, Host *host, gboolean up, uint64_t epoch);
 void host_announce(OrcaSite *site, const Host *host, uint32_t orchestrator, uint64_t epoch);
 void host_reorder(OrcaSite *site, Host *host);
-void host_give_notice(OrcaSite *site, const Host *host, int64_t down_ns);
+void host_give_notice(OrcaSite *site, Host *host, int64_t down_ns);
 void hosts_settle(OrcaSite *site);
 
 /* assignment.c */
@@ -454,6 +457,16 @@ void site_logs_free(Job *job);
 void site_logs_commit(Job *job, GBytes *blob); /* to the offsets in it, unless by the clock */
 void site_logs_show(const Job *job, uint32_t vertex, int64_t before_ns, OrcaVertexSamples *view);
 void site_logs_stall(OrcaSite *site, const OrcaInput *input);
+void site_logs_follow_readers(const OrcaSite *site, const Job *job, uint32_t unit);
+
+/* commits.c */
+Commits *commits_new(const Job *job, const OrcaVertex *source);
+void commits_free(Commits *commits);
+void commits_follow_readers(const OrcaSite *site, Commits *commits); /* its unit has changed */
+void commits_advance(const OrcaSite *site, Commits *commits, int64_t push_ns);
+/* After that, once: the share of what a partition got through between two pushes that its last
+ * commit covers. Negative if there was none. */
+double commits_take_share(Commits *commits, uint32_t index, int64_t from_ns, int64_t to_ns);
 
 /* checkpoint.c */
 void checkpoints_init(Job *job);

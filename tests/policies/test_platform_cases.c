@@ -76,6 +76,15 @@ static const Case cases[] = {
          "keda", PARAM("lagThreshold", "100")),
      {{SIZES, "4 8 12"}}},
 
+    /* It commits as often as metrics are pushed. Its lag averages 20 x 3 / 2, which is 15
+     * thresholds, so it gets a replica for each partition and keeps them. */
+    {"keda-commit-at-push-period",
+     "10m",
+     "<platform pause='moved'/>" CONSUMERS(
+         "rate='20/s' partitions='4' parallelism='2' cost='1ms' commit='3s'")
+         POLICY("keda", PARAM("lagThreshold", "2")),
+     {{SIZES, "4"}}},
+
     /* The brokers report the lag of the dead consumer's partitions, which grows by 40 a second. */
     {"keda-consumer-down",
      "10m",

@@ -280,15 +280,90 @@ static void test_stalled_partition(Trial *trial, const char *engine)
     "<platform metric-push='1s'/><application name='A' " recovery                                  \
     ">" BUSY_CONSUMER("partitions='4' parallelism='4' " commit) "</application>"
 
-/* The last push before a commit is a second earlier, or at the same instant for a checkpoint. */
+/* The push comes before a checkpoint of the same instant. */
 static void test_commits(Trial *trial, const char *engine)
 {
     simulate(trial, engine, "duration='2m'", COMMITS("", ""));
     assert_within(peak_lag(trial), 0, 5);
-    simulate(trial, engine, "duration='2m'", COMMITS("", "commit='10s'"));
-    assert_within(peak_lag(trial), 200 * 9, 5);
     simulate(trial, engine, "duration='2m'", COMMITS("recovery='resume' checkpoint='30s'", ""));
     assert_within(peak_lag(trial), 200 * 30, 10);
+}
+
+/* Seen at any fixed period, a sawtooth of its own rhythm averages half of its height. */
+static void test_mean_lag(Trial *trial, const char *engine)
+{
+    static const double periods_s[] = {1, 3, 5, 5.1};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(periods_s); i++) {
+        g_autofree char *body = g_strdup_printf(
+            APP(CONSUMER("rate='16/s' arrivals='even' partitions='8' parallelism='8'"
+                         " commit='%.0fms'")),
+            periods_s[i] * 1000);
+        double expected = 16 * periods_s[i] / 2;
+
+        simulate(trial, engine, "duration='20m' resolution='15s'", body);
+        assert_within(trial_number(trial, "SELECT avg(value) FROM metrics WHERE name = 'lag'"),
+                      expected, 0.15 * expected);
+    }
+}
+
+static double lag_at(Trial *trial, const char *engine, int at_s, const char *body)
+{
+    g_autofree char *attributes = g_strdup_printf("duration='%ds' resolution='3s'", at_s + 1);
+
+    simulate(trial, engine, attributes, body);
+    return metric_at(trial, "lag", at_s);
+}
+
+/* No timer of theirs is due within these runs. */
+#define RARE_COMMITS(pause, rest)                                                                  \
+    PLATFORM(pause, "rescale='10s'")                                                               \
+    APP(CONSUMER("rate='100/s' arrivals='even' partitions='20' parallelism='4' "                   \
+                 "commit='1h' cost='1ms' " rest))
+
+static void test_commit_on_leaving(Trial *trial, const char *engine)
+{
+    const char *to_zero = RARE_COMMITS("moved", "min-parallelism='0'") PLAN("31s=0");
+    const char *cooperative = RARE_COMMITS("moved", "") PLAN("31s=5");
+    const char *eager = RARE_COMMITS("group", "") PLAN("31s=5");
+    const char *restart = RARE_COMMITS("operator", "") PLAN("31s=5");
+    const char *crash =
+        RARE_COMMITS("moved", "") FAULTS("<crash at='31s' operator='src' replica='1' for='1h'/>");
+
+    assert_within(lag_at(trial, engine, 39, to_zero), 100 * 8, 10);
+    assert_within(lag_at(trial, engine, 60, cooperative), 20 * 29 + 80 * 60, 10);
+    assert_within(lag_at(trial, engine, 60, eager), 100 * 29, 10);
+    assert_within(lag_at(trial, engine, 60, restart), 100 * 29, 10);
+    assert_within(lag_at(trial, engine, 60, crash), 100 * 60, 10);
+}
+
+#define TWENTY_A_SECOND(commit)                                                                    \
+    APP(CONSUMER("rate='20/s' arrivals='even' cost='10us' partitions='4' "                         \
+                 "parallelism='4' " commit))
+
+/* Each backlog is read just before a push, and after the last commit. */
+static void test_no_commit_before_reading(Trial *trial, const char *engine)
+{
+    const char *late = PLATFORM("moved", "pe-start='10s'") TWENTY_A_SECOND("commit='5s'");
+    const char *stalled = APP(CONSUMER("rate='20/s' arrivals='even' cost='1us' commit='2s'"))
+        FAULTS("<stall operator='src' partition='0' at='30s' for='29990ms'/>");
+
+    assert_within(lag_at(trial, engine, 12, late), 20 * 12, 4);
+    assert_within(lag_at(trial, engine, 60, stalled), 20 * 30, 4);
+}
+
+#define NOTICE(policy)                                                                             \
+    "<hosts name='h' count='2' cores='4'/>" PLATFORM("moved", "failure-detection='0s'")            \
+        TWENTY_A_SECOND("") policy FAULTS("<host-down at='20s' host='h2' notice='10s'/>")
+#define IGNORED "SELECT round(time_s), message FROM warnings WHERE kind = 'notice_ignored'"
+
+static void test_ignored_notice(Trial *trial, const char *engine)
+{
+    simulate(trial, engine, "duration='30s'", NOTICE(POLICY("hpa", "")));
+    trial_assert_says(trial_rows(trial, IGNORED), "20.0|No policy drained host h2");
+    simulate(trial, engine, "duration='30s'",
+             NOTICE(RULES("<rule on='host_notice'><drain/></rule>")));
+    g_assert_cmpstr(trial_rows(trial, IGNORED), ==, "");
 }
 
 #define SPOT(notice)                                                                               \
@@ -407,6 +482,10 @@ int main(int argc, char **argv)
         {"hot-partition", test_hot_partition},
         {"stalled-partition", test_stalled_partition},
         {"commits", test_commits},
+        {"mean-lag", test_mean_lag},
+        {"commit-on-leaving", test_commit_on_leaving},
+        {"no-commit-before-reading", test_no_commit_before_reading},
+        {"ignored-notice", test_ignored_notice},
         {"spot-notice", test_spot_notice},
         {"slot-seconds", test_slot_seconds},
         {"alerts", test_alerts},
