@@ -90,6 +90,30 @@ static void test_cancel_on_return(const void *engine)
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 150, 1.5);
 }
 
+/* The spare has one slot, which it promises to J before the more important job asks. */
+static void test_room_is_not_promised_twice(void)
+{
+    for (int pair = 0; pair <= 1; pair++) {
+        g_autoptr(Trial) trial = trial_new();
+        g_autofree char *body = g_strdup_printf(
+            PLATFORM "<site name='main' lease='6s'>" JOB(
+                "backup='%s' priority='1'") "<application name='Top' backup='lease' "
+                                            "priority='2'><operator name='s' kind='Source' "
+                                            "rate='1/s'/></application>"
+                                            "</site><site name='spare' reliability='0.99'><host "
+                                            "name='s1' slots='1'/></site>"
+                                            "<site name='third' reliability='0.9'/>" OPEN_CIP
+                                            "<faults><site-down site='main' at='30s'/></faults>",
+            pair ? "pair" : "lease");
+
+        simulate(trial, "flow", "45s", body);
+        g_assert_cmpstr(
+            trial_rows(trial,
+                       "SELECT subject, site FROM federation WHERE kind = 'took_over' ORDER BY 1"),
+            ==, "J|third\nTop|spare\n");
+    }
+}
+
 static void test_true_cause(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -216,6 +240,7 @@ int main(int argc, char **argv)
     add_for_both_engines("controller-crash", test_controller_crash);
     add_for_both_engines("steering", test_steering);
     add_for_both_engines("cancel-on-return", test_cancel_on_return);
+    g_test_add_func("/room-is-not-promised-twice", test_room_is_not_promised_twice);
     g_test_add_func("/true-cause", test_true_cause);
     g_test_add_func("/jobs-run-can-fail", test_jobs_run_can_fail);
     g_test_add_func("/unsafe-lease", test_unsafe_lease);

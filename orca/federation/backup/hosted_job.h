@@ -107,8 +107,8 @@ char *hosting_store(OrcaFederation *federation, HostedJob *hosted, const Envelop
 
 int32_t hosting_priority(const HostedJob *hosted);
 
-/* Why it could not start a job that does not run yet, beside the first `earlier` of all; or NULL.
- */
+/* Why it could not take a job over beside the first `earlier` of all, and those that are more
+ * important; or NULL. */
 const char *hosting_lack_of_room(const OrcaFederation *federation, const HostedJob *hosted,
                                  guint earlier);
 

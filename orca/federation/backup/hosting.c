@@ -134,10 +134,12 @@ const char *hosting_lack_of_room(const OrcaFederation *federation, const HostedJ
     double promised_cores = 0;
     int64_t slots = 0;
 
-    for (guint i = 0; i <= earlier; i++) {
+    for (guint i = 0; i < federation->hosted_jobs->all->len; i++) {
         const HostedJob *other = federation->hosted_jobs->all->pdata[i];
 
-        if (other->graph == NULL || other->state > HOSTED_RUNNING)
+        /* One that came later counts only if it would take this one's place. */
+        if (other->graph == NULL || other->state > HOSTED_RUNNING ||
+            (i > earlier && hosting_priority(other) <= priority))
             continue;
         promised_cores += other->cores;
         if (hosted_job_local(federation, other) == NULL && hosting_priority(other) >= priority)

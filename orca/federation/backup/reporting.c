@@ -177,8 +177,10 @@ static const char *find_shortfall(OrcaFederation *federation, const HostedJob *h
         return "its store is down";
     if (hosted->graph == NULL)
         return NULL;
-    if (hosted->managed != NULL)
-        return local_job_shortfall(federation, hosted_job_local(federation, hosted));
+
+    const char *shortfall = local_job_shortfall(federation, hosted_job_local(federation, hosted));
+    if (shortfall != NULL || (hosted->managed != NULL && !hosted->muted))
+        return shortfall;
     return hosting_lack_of_room(federation, hosted, position);
 }
 
