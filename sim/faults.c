@@ -58,12 +58,18 @@ static void resume_controller(ControlLoop *loop, const Task *task)
 /* A command dies with the controller, here before it has had its effect. */
 static void crash_controller(ControlLoop *loop, SimSite *site, int64_t until_ns)
 {
-    site->back_ns = MAX(site->back_ns, until_ns);
+    int64_t was_ns = site->back_ns;
+
+    site->back_ns = MAX(was_ns, until_ns);
     loop_kill_policies(loop, site->number, NULL, site->back_ns);
     loop_interrupt_externals(loop, site->number);
     sim_watch_leases(loop->data, site);
     loop_add_task(loop, resume_controller, site->number, &(OrcaInput){.now_ns = site->back_ns})
         ->data = GUINT_TO_POINTER(++site->crashes);
+
+    /* Inputs that already wait for it must not be overtaken by later ones. */
+    if (was_ns > loop->now_ns && was_ns < site->back_ns)
+        loop_postpone_tasks(loop, site->number, was_ns, site->back_ns);
 }
 
 void sim_inject(void *data, const FaultEffect *effect)

@@ -146,6 +146,9 @@ struct Task {
 
 /* Copies `input`. A task whose time is not after `now_ns` runs at once, after the current one. */
 Task *loop_add_task(ControlLoop *loop, RunTask run, uint32_t site, const OrcaInput *input);
+
+/* Moves the site's tasks of one time to a later one, behind those that it has, in their order. */
+void loop_postpone_tasks(ControlLoop *loop, uint32_t site, int64_t from_ns, int64_t to_ns);
 void loop_run_at_once(ControlLoop *loop);
 gboolean loop_do_due_task(ControlLoop *loop, Due *due);
 

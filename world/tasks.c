@@ -39,6 +39,24 @@ Task *loop_add_task(ControlLoop *loop, RunTask run, uint32_t site, const OrcaInp
     return task;
 }
 
+void loop_postpone_tasks(ControlLoop *loop, uint32_t site, int64_t from_ns, int64_t to_ns)
+{
+    GSequenceIter *next = g_sequence_get_begin_iter(loop->calendar);
+
+    ORCA_CHECK(from_ns < to_ns);
+    while (!g_sequence_iter_is_end(next)) {
+        GSequenceIter *at = next;
+        Task *task = g_sequence_get(at);
+
+        next = g_sequence_iter_next(at);
+        if (task->site != site || task->input.now_ns != from_ns)
+            continue;
+        task->input.now_ns = to_ns;
+        task->serial = loop->task_count++;
+        g_sequence_sort_changed(at, compare_tasks, NULL);
+    }
+}
+
 static void free_task(Task *task)
 {
     OrcaRequest *requests = (OrcaRequest *)task->input.requests;

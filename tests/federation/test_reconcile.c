@@ -114,6 +114,21 @@ static void test_room_is_not_promised_twice(void)
     }
 }
 
+/* The host's loss is detected during the first crash, and its repair comes during the second. */
+static void test_crashes_overlap(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate(trial, "flow", "30s",
+             PLATFORM "<site name='main'><host name='m1'/>" JOB(
+                 "") "</site><site name='spare'/><faults>"
+                     "<host-down host='m1' at='4s' for='4s'/><controller-crash site='main' at='5s' "
+                     "for='5s'/>"
+                     "<controller-crash site='main' at='7s' for='8s'/></faults>");
+    g_assert_cmpstr(trial_rows(trial, "SELECT state FROM hosts WHERE host = 'm1' ORDER BY seq"), ==,
+                    "up\ndown\nup\n");
+}
+
 static void test_true_cause(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -241,6 +256,7 @@ int main(int argc, char **argv)
     add_for_both_engines("steering", test_steering);
     add_for_both_engines("cancel-on-return", test_cancel_on_return);
     g_test_add_func("/room-is-not-promised-twice", test_room_is_not_promised_twice);
+    g_test_add_func("/crashes-overlap", test_crashes_overlap);
     g_test_add_func("/true-cause", test_true_cause);
     g_test_add_func("/jobs-run-can-fail", test_jobs_run_can_fail);
     g_test_add_func("/unsafe-lease", test_unsafe_lease);
