@@ -229,7 +229,7 @@ static void find_worker_demand(const FlowStage *stage, FlowWorker *worker)
         task->cpu_each_s =
             factor * (vertex->cost_s * (1 + vertex->spec->contention * others) + part->transport_s);
         task->busy_each_s =
-            task->cpu_each_s * worker->lane->stretch + vertex->wait_s * task->service.stretch;
+            task->cpu_each_s * worker->lane->stretch + vertex->wait_s * task->service->stretch;
         worker->serve_s += part->visits * task->busy_each_s;
     }
 }

@@ -21,9 +21,33 @@
 /* An operator that multiplies tuples is given no more once it has emitted this much. */
 #define MAX_BYTES (64U << 20)
 
+static OrcaTuple *tuple_at(const GByteArray *tuples, guint at)
+{
+    return (OrcaTuple *)(void *)(tuples->data + at);
+}
+
+/* Serial numbers move on in steps that keep their remainders by small numbers. */
+static void move_later(const FlowVertex *source, OrcaTuple *tuple, double share)
+{
+    const uint64_t step = EXAMPLE_COUNT / SPARSE;
+    const OrcaFeed *feed = source->spec->feed;
+    double all =
+        source->spec->rate_per_s * ns_to_seconds(source->job->engine->plan->setup->duration_ns);
+    uint64_t later =
+        (uint64_t)(share * (feed->counted ? MIN(all, (double)feed->count) : MIN(all, 0x1p62))) /
+        step * step;
+
+    tuple->serial += later;
+    if (feed->keys.kind == KEYS_SERIAL && feed->column_count == 0)
+        tuple->key += later;
+}
+
 static void read_log(const FlowVertex *source, double count, GByteArray *tuples)
 {
     const RunPlan *plan = source->job->engine->plan;
+    FlowSampling sampling = source->job->engine->sampling;
+    DrawStream stream = source->job->noise;
+    double wanted = count;
     OrcaBooks books = {0};
     uint64_t backlog = 0;
     SourceLog *log = source_log_new(source->spec, source->job->name, plan->setup, plan->traces, 0,
@@ -36,8 +60,14 @@ static void read_log(const FlowVertex *source, double count, GByteArray *tuples)
 
         now_ns = source_reader_advance(reader, now_ns);
         for (const OrcaTuple *tuple;
-             count > 0 && (tuple = source_reader_take(reader, &more, &ended)) != NULL; count--)
+             count > 0 && (tuple = source_reader_take(reader, &more, &ended)) != NULL; count--) {
+            if (sampling == FLOW_SAMPLE_HALF && draw_uniform(&stream) < 0.5)
+                continue;
             g_byte_array_append(tuples, (const guint8 *)tuple, tuple->length);
+            if (sampling == FLOW_SAMPLE_WHOLE_RUN)
+                move_later(source, tuple_at(tuples, tuples->len - tuple->length),
+                           1 - count / wanted);
+        }
     }
     source_reader_free(reader);
     source_log_free(log);
@@ -55,11 +85,6 @@ static GPtrArray *tuple_arrays(uint32_t count)
     for (uint32_t i = 0; i < count; i++)
         g_ptr_array_add(arrays, g_byte_array_new());
     return arrays;
-}
-
-static OrcaTuple *tuple_at(const GByteArray *tuples, guint at)
-{
-    return (OrcaTuple *)(void *)(tuples->data + at);
 }
 
 /* Adds tuples to an input port, in the order of due times and with the keys that they get there. */
@@ -107,7 +132,7 @@ static void run_operator(FlowVertex *vertex, const GPtrArray *inputs, GPtrArray 
     const OrcaGraph *graph = vertex->job->graph;
     g_autoptr(GPtrArray) outputs = tuple_arrays(vertex->spec->output_count);
     g_autoptr(GPtrArray) models = g_ptr_array_new_with_free_func((GDestroyNotify)flow_model_free);
-    uint32_t count = vertex->aggregates ? 1 : CLAMP(vertex->unit->members, 1, MAX_REPLICAS);
+    uint32_t count = vertex->aggregates ? 1 : CLAMP(vertex->unit->parallelism, 1, MAX_REPLICAS);
 
     for (uint32_t replica = 0; replica < count; replica++) {
         FlowModelConfig config = flow_model_config(vertex, replica, count);
@@ -250,6 +275,7 @@ static void forget_selectivities(FlowVertex *vertex)
 {
     vertex->compared_sources = FALSE;
     vertex->compared_replicas = 0;
+    vertex->compared_samples = FALSE;
     if (vertex->selectivities != NULL)
         g_hash_table_remove_all(vertex->selectivities);
     for (uint32_t replica = 0; replica < vertex->unit->slots->len; replica++) {
@@ -285,6 +311,7 @@ void flow_examples_follow(FlowVertex *vertex, FlowModel *model)
         flow_examples_forget(other);
     vertex->compared_sources = FALSE;
     vertex->compared_replicas = 0;
+    vertex->compared_samples = FALSE;
     while (++vertex < job->vertices + job->graph->vertex_count)
         forget_selectivities(vertex);
 }
@@ -341,11 +368,52 @@ gboolean flow_examples_differ_by_replica(FlowVertex *vertex)
     return vertex->replicas_differ = high - low > MAX_DIFFERENCE;
 }
 
+/* The share that leaves its first port; NaN if none reaches it. */
+static double share_of_sample(FlowVertex *vertex, FlowSampling sampling, double *count)
+{
+    FlowModelConfig config = flow_model_config(vertex, 0, 1);
+    gboolean drifts = vertex->drifts;
+
+    vertex->job->engine->sampling = sampling;
+
+    g_autoptr(GByteArray) examples = make_examples(
+        vertex, (double)EXAMPLE_COUNT / (vertex->window.behind_windows ? 1 : SPARSE), NULL);
+    g_autofree double *shares =
+        flow_model_measure(&config, vertex->state, examples->len > 0 ? examples : NULL);
+
+    vertex->job->engine->sampling = FLOW_SAMPLE_FIRST;
+    vertex->drifts = drifts;
+    *count = MIN(*count, flow_count_tuples(examples));
+    return shares[0];
+}
+
+static gboolean differs_on(FlowVertex *vertex, FlowSampling sampling)
+{
+    const double deviations = 4;
+
+    if (!vertex->compared_samples) {
+        double count = INFINITY;
+        double first = share_of_sample(vertex, FLOW_SAMPLE_FIRST, &count);
+        double other = share_of_sample(vertex, sampling, &count);
+        double most = fmax(first, other);
+
+        vertex->samples_differ =
+            fabs(first - other) > MAX(MAX_DIFFERENCE / 2 * most, deviations * sqrt(most / count));
+    }
+    vertex->compared_samples = TRUE;
+    return vertex->samples_differ;
+}
+
 /* Why its examples may not stand for all of its input; NULL if they do. */
 static const char *why_unrepresentative(FlowVertex *vertex)
 {
-    if (vertex->drifts)
+    if (vertex->drifts ||
+        (!vertex->window.behind_windows && differs_on(vertex, FLOW_SAMPLE_WHOLE_RUN)))
         return "what it passes on changes with time";
+    if (vertex->window.behind_windows &&
+        (vertex->job->lost_windows || !flow_job_is_steady(vertex->job)) &&
+        differs_on(vertex, FLOW_SAMPLE_HALF))
+        return "what it passes on depends on how full windows are, and that changes";
     if (!vertex->selects || !vertex->behind_sources ||
         (!vertex->behind_import && flow_job_is_steady(vertex->job)))
         return NULL;

@@ -304,6 +304,8 @@ void flow_panes_lose(FlowVertex *vertex, double share)
     FlowWindow *window = &vertex->window;
     FlowBooks *books = &vertex->job->engine->stats->books;
 
+    vertex->job->lost_windows |=
+        window->panes->len > 0 && vertex->job->graph->recovery.kind != ORCA_RECOVERY_RESUME;
     books->created += window->unsent * share;
     books->lost += window->unsent * share;
     window->unsent *= 1 - share;

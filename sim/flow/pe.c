@@ -88,8 +88,14 @@ static void open_task(FlowPe *pe, uint32_t index, GBytes *blob)
 
     if (vertex->cost_s + platform->send_cost_ns + platform->receive_cost_ns > 0)
         join(&pe->host->cores, &pe->lanes[spec->lane], pe->job);
+    task->service = &task->own_claim;
+    for (uint32_t i = 0; i < index; i++) {
+        if (vertex_of(pe, i)->spec->lane == spec->lane &&
+            vertex_of(pe, i)->spec->service == spec->service)
+            task->service = pe->tasks[i].service;
+    }
     if (spec->service != ORCA_NO_INDEX)
-        join(&pe->job->engine->services[spec->service], &task->service, pe->job);
+        join(&pe->job->engine->services[spec->service], task->service, pe->job);
     if (vertex->queues != NULL)
         flow_queue(vertex, pe->replica)->credit = 0;
     if (spec->input_count > 1 || spec->output_count > 1)
@@ -125,7 +131,7 @@ static void flow_pe_free(FlowPe *pe)
         leave(&pe->lanes[lane]);
     for (uint32_t i = 0; i < pe->task_count; i++) {
         FlowTask *task = &pe->tasks[i];
-        leave(&task->service);
+        leave(&task->own_claim);
         g_clear_pointer(&task->model, flow_model_free);
         g_clear_pointer(&task->readings, g_array_unref);
         g_free(task->port_totals);

@@ -222,7 +222,7 @@ static void note_pe(FlowRegion *region, FlowPe *pe, uint64_t visit)
     for (uint32_t lane = 0; lane < pe->job->graph->units[pe->unit].lane_count; lane++)
         note_claim(region, &pe->lanes[lane], visit);
     for (uint32_t i = 0; i < pe->task_count; i++)
-        note_claim(region, &pe->tasks[i].service, visit);
+        note_claim(region, pe->tasks[i].service, visit);
 }
 
 static void list_pes(FlowRegion *region, uint64_t visit)

@@ -30,8 +30,8 @@ static void find_activity(const FlowRegion *region)
                 double rate = worker->rate * part->visits;
 
                 worker->lane->active += rate * task->cpu_each_s * worker->lane->stretch;
-                if (task->service.pool != NULL)
-                    task->service.active += rate * part->vertex->wait_s * task->service.stretch;
+                if (task->service->pool != NULL)
+                    task->service->active += rate * part->vertex->wait_s * task->service->stretch;
             }
         }
     }

@@ -64,7 +64,9 @@ typedef struct {
     double out_per_in;
     double share; /* of the operator's input */
     double mean_queue;
-    FlowClaim service;
+    FlowClaim own_claim;
+    FlowClaim
+        *service;     /* that, or the claim of an earlier operator on the same thread and service */
     FlowModel *model; /* or NULL */
     double in_closed_windows;
     double in_at_snapshot;
@@ -421,6 +423,8 @@ struct FlowVertex {
     gboolean making_examples;   /* so that a circle of imports ends */
     uint32_t compared_replicas; /* how many; or 0 */
     gboolean replicas_differ;
+    gboolean compared_samples;
+    gboolean samples_differ;
     gboolean compared_sources;
     gboolean sources_differ; /* in what it passes on of them */
     gboolean drifts;         /* it treats early examples differently from late ones */
@@ -443,6 +447,7 @@ struct FlowJob {
     OrcaGraph *graph;
     FlowVertex *vertices;
     FlowUnit *units;
+    gboolean lost_windows;
     gboolean counted; /* a source of it can end */
     int64_t sampled_ns;
     DrawStream noise;
@@ -490,6 +495,13 @@ struct FlowRegion {
     GList behind; /* in the engine's list while it has a backlog; `data` is NULL otherwise */
 };
 
+/* Which of a source's tuples are taken as examples. */
+typedef enum {
+    FLOW_SAMPLE_FIRST,
+    FLOW_SAMPLE_HALF,      /* of the first, at random */
+    FLOW_SAMPLE_WHOLE_RUN, /* the first, with serial numbers from all over the run */
+} FlowSampling;
+
 struct FlowEngine {
     const RunPlan *plan;
     SimReport report;
@@ -508,6 +520,7 @@ struct FlowEngine {
     double replayed;
     GPtrArray *wan_links;
     GPtrArray *wan_streams;
+    FlowSampling sampling;
     GHashTable *warned;
     GError *refusal;
     const char *metric_names[ORCA_BUILTIN_COUNT]; /* interned */

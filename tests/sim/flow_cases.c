@@ -114,6 +114,15 @@ static const Case cases[] = {
      .body = RECOVERS("recovery='resume' checkpoint='10s'",
                       KEYS("hot(500,0.6)") WORK("parallelism='3' route='key' queue='50'")
                           OP("next", "Work", "work", "cost='10ms' queue='600'") SINK("next"))},
+    {"service/called-twice",
+     .body = "<service name='db' capacity='1'/>" APP(
+         EVEN("100") WORK("wait='10ms' calls='db' pe='p' parallelism='2'")
+             OP("next", "Work", "work", "wait='15ms' calls='db' pe='p' parallelism='2'")
+                 SINK("next"))},
+    {"rescale/to-zero-before-a-filter",
+     .body = "<platform pause='moved'/>" APP(SERIAL WORK("min-parallelism='0'") OP(
+         "filter", "Filter", "work", "condition='key % 2 == 0'") SINK("filter"))
+         EVENT("30s", "rescale", "work 0") EVENT("40s", "condition", "filter key % 3 == 0")},
     {"rescale/hung",
      .body = "<platform failure-detection='20s'/>" APP(SERIAL WORK("cost='1ms'") SINK("work"))
          EVENT("32s", "rescale", "work 2") FAULT("hang at='30s' for='12s' operator='work'")},
@@ -152,6 +161,13 @@ static const Case cases[] = {
          SOURCE("rate='100/s' size='1kB' host='h1'") OTHER("rate='100/s' size='1kB' host='h1'")
              OP("out", "Sink", "src other", "host='h2'")),
      .warning = "'src' shares a saturated network link"},
+    {"warns/late-drift", .body = APP(EVEN("1000") FILTER("serial &lt; 55000") SINK("filter")),
+     .warning = "'filter', but what it passes on changes"},
+    {"warns/lost-windows",
+     .body = APP(KEYS("uniform(100)") OP("sum", "Aggregate", "src", "window='30s'")
+                     OP("filter", "Filter", "sum", "condition='count > 40'") SINK("filter"))
+         FAULT("crash at='50s' operator='sum'"),
+     .warning = "'filter', but what it passes on depends on how full"},
     {"warns/drift", .body = APP(SERIAL FILTER("key &lt; 300") SINK("filter")),
      .warning = "'filter', but what it passes on changes"},
     {"warns/too-few-examples",
