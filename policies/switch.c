@@ -12,6 +12,7 @@ enum {
 
 typedef struct {
     int port;
+    bool has_begun;
     double capacity_per_s; /* of the accurate algorithm, as last seen */
 } State;
 
@@ -28,6 +29,8 @@ static const OrcaStage *stage_named(Orca *orca, const char *param)
     OrcaId op = orca_find(orca, ORCA_OPERATOR, 0, name);
     const OrcaSurvey *survey = orca_survey(orca, orca_info(orca, op)->job);
 
+    if (!op && ((const State *)orca->state)->has_begun)
+        return NULL; /* its job has ended */
     if (!op)
         orca_give_up(orca, "no job has an operator '%s'; set the param '%s'", name, param);
     if (!survey->complete)
@@ -48,6 +51,7 @@ static void handle(Orca *orca, const OrcaEvent *event)
     (void)event;
     if (!split || !accurate)
         return;
+    state->has_begun = true;
 
     double p99_s = orca_survey(orca, orca_info(orca, split->id)->job)->latency_p99_s;
     double target_s = orca_param(orca, "latency")->number;

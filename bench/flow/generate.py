@@ -207,7 +207,8 @@ def policy(draw: Draw, scenario: Element, parent: Element, jobs: list[Job]) -> E
     if name == "switch":
         job, split = switches[0]
         params |= {"split": split, "accurate": next(
-            each.attrib["name"] for each in job.element
+            each.attrib["name"] + (".first" if each.tag == "instance" else "")
+            for each in job.element
             if f"{split}:0" in each.get("input", "").split())}
     orchestrator.set("policy", name)
     for key, value in params.items():
