@@ -160,11 +160,12 @@ static void end_notice(OrcaSite *site, void *owner)
     if (host->cordoned || host->pes->len == 0 || site->warned_of_notice)
         return;
     site->warned_of_notice = TRUE;
-    outbox_warn(site, "notice_ignored",
-                "No policy drained host %s during its notice, so the replicas on it crashed. A "
-                "cluster that drains its nodes would do better. To model one, add an orchestrator "
-                "with <rule on=\"host_notice\"><drain/></rule>.",
-                host->spec.name);
+    outbox_warn(
+        site, "notice_ignored",
+        "No policy drained host %s during its notice, so the replicas on it crashed. A "
+        "cluster that drains its nodes would do better. To model one, add a last orchestrator "
+        "with <rule on=\"host_notice\"><drain/></rule>.",
+        host->spec.name);
 }
 
 static Host *add_host(OrcaSite *site, const OrcaHostSpec *spec)

@@ -288,6 +288,8 @@ static void test_bad_yaml(void)
     g_assert_false(trial_has(trial, "results.db"));
 }
 
+#define PLATFORM_WARNINGS "SELECT message FROM warnings WHERE kind LIKE '%platform%'"
+
 /* Neither of them warns of its platform, under its own policy or under a manifest. */
 static void test_new_scenarios(void)
 {
@@ -298,12 +300,12 @@ static void test_new_scenarios(void)
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
         trial_ok(trial, "new", "scenario", rows[i][1], "--for", rows[i][0], NULL);
         trial_ok(trial, "sim", rows[i][1], "--engine", "flow", NULL);
-        g_assert_null(strstr(trial->out, "platform"));
+        g_assert_cmpstr(trial_rows(trial, "%s", PLATFORM_WARNINGS), ==, "");
         g_assert_cmpfloat(trial_figure(trial, "rescales"), >, 0);
         g_assert_cmpfloat(trial_figure(trial, "cost"), >, 0);
         trial_ok(trial, "sim", rows[i][1], "--engine", "flow", "--policy",
                  manifest(trial, rows[i][2]), NULL);
-        g_assert_null(strstr(trial->out, "platform"));
+        g_assert_cmpstr(trial_rows(trial, "%s", PLATFORM_WARNINGS), ==, "");
         g_assert_cmpfloat(trial_figure(trial, "rescales"), >, 0);
     }
     trial_refused(trial, "did you mean 'flink'", "new", "scenario", "--for", "flnik", NULL);
