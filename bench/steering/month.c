@@ -104,12 +104,14 @@ static Sizes measure(void)
     const Child *policy = policy_process_of(model.attachment->loop.supervisors->pdata[0]);
     g_autofree char *path = g_strdup_printf("/proc/%d/statm", (int)child_pid(policy));
     g_autofree char *pages = NULL;
+    g_autofree char *log_path = g_strconcat(model.database, "-wal", NULL);
     struct stat database = {0};
+    struct stat log = {0};
     struct mallinfo2 heap = mallinfo2();
 
     ORCA_CHECK(g_file_get_contents(path, &pages, NULL, NULL) &&
-               stat(model.database, &database) == 0);
-    return (Sizes){(double)database.st_size / 0x1p20,
+               stat(model.database, &database) == 0 && stat(log_path, &log) == 0);
+    return (Sizes){(double)(database.st_size + log.st_size) / 0x1p20,
                    (double)(heap.uordblks + heap.hblkhd) / 0x1p20,
                    g_ascii_strtod(strchr(pages, ' '), NULL) * getpagesize() / 0x1p20};
 }
