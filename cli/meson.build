@@ -24,6 +24,7 @@ cli_sources = files(
   'output.c',
   'policies.c',
   'progress.c',
+  'prometheus.c',
   'replay.c',
   'report.c',
   'rerun.c',
@@ -40,6 +41,7 @@ cli_sources = files(
   'trace_fetch.c',
   'trace_view.c',
   'twin.c',
+  'twin_consumer.c',
 )
 cli_sources += gnome.compile_resources(
   'templates',

@@ -4,7 +4,7 @@
 #include "base/each.h"
 #include "base/quantity.h"
 #include "cli/output.h"
-#include "connect/prometheus.h"
+#include "cli/prometheus.h"
 #include "traces/timestamp.h"
 
 #define DEFAULT_OUTPUT "trace.csv"
@@ -17,18 +17,13 @@
 
 static char *query;
 static char *output;
-static char *token_file;
-static char *ca_file;
-static char *cert_file;
 
 const GOptionEntry trace_fetch_options[] = {
     TEXT_OPTION("query", &query, "With Prometheus's URL: what to fetch, at each --step (15s)",
                 "PROMQL"),
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
      "Save it here, as JSON if the name ends so (" DEFAULT_OUTPUT ")", "FILE"},
-    TEXT_OPTION("token-file", &token_file, "Send Prometheus the bearer token in this file", "FILE"),
-    TEXT_OPTION("ca", &ca_file, "Trust these certificates for it, in PEM", "FILE"),
-    TEXT_OPTION("cert", &cert_file, "Show it this certificate and key, in PEM", "FILE"),
+    PROMETHEUS_OPTIONS,
     {0},
 };
 
@@ -55,45 +50,16 @@ static void add(GPtrArray *pairs, const char *name, const char *value)
     g_ptr_array_add(pairs, g_strdup(value));
 }
 
-static gboolean take_date(GPtrArray *pairs, const char *name, GTimeZone *zone, int64_t *ns,
-                          GError **error)
-{
-    g_autofree char *text = take(pairs, name);
-    TimestampRules rules = TIMESTAMP_RULES_INIT;
-
-    rules.zone = zone;
-    if (g_strcmp0(text, "now") == 0) {
-        *ns = g_get_real_time() / G_USEC_PER_SEC * NS_PER_S;
-        return TRUE;
-    }
-    if (text != NULL && g_regex_match_simple("^(\\d{4}-\\d\\d-|\\d{10}(\\.\\d+)?$)", text, 0, 0) &&
-        timestamp_parse(&rules, text, ns) != TIMESTAMP_INVALID)
-        return TRUE;
-    return spyhop_bad_input(error,
-                            "--%s: a query needs a date; write it like 2026-01-31, "
-                            "2026-01-31T12:00:00Z or now",
-                            name);
-}
-
 static gboolean take_range(GPtrArray *pairs, PrometheusRange *range, GError **error)
 {
+    g_autofree char *from = take(pairs, "from");
+    g_autofree char *to = take(pairs, "to");
     g_autofree char *step = take(pairs, "step");
-    g_autofree char *zone_name = take(pairs, "timezone");
-    g_autoptr(GTimeZone) zone = g_time_zone_new_identifier(zone_name != NULL ? zone_name : "UTC");
+    g_autofree char *timezone = take(pairs, "timezone");
 
     range->step_ns = DEFAULT_STEP_NS;
-    if (zone == NULL)
-        return spyhop_bad_input(error, "--timezone: no zone '%s'; write it like Europe/Paris",
-                                zone_name);
-    if (!take_date(pairs, "from", zone, &range->from_ns, error) ||
-        !take_date(pairs, "to", zone, &range->to_ns, error) ||
-        !command_parse_duration("--step", step, &range->step_ns, error))
+    if (!command_parse_range((RangeSettings){from, to, step, timezone}, range, error))
         return FALSE;
-    if (range->step_ns == 0 || range->step_ns % NS_PER_MS != 0)
-        return spyhop_bad_input(error,
-                                "--step: Prometheus counts in milliseconds; give one like 15s");
-    if (range->from_ns >= range->to_ns)
-        return spyhop_bad_input(error, "--from: it is not before --to; correct one of them");
 
     /* A row stands for the step that begins with it. */
     range->to_ns--;
@@ -129,8 +95,7 @@ static gboolean fetch(const char *url, const char *path, GPtrArray *pairs, GErro
     if (!take_range(pairs, &range, error) || !output_check(path, OUTPUT_NEW, NULL, error))
         return FALSE;
 
-    HttpClient *http =
-        prometheus_connect(&(HttpOptions){url, token_file, ca_file, .cert_file = cert_file}, error);
+    HttpClient *http = command_connect_prometheus(url, error);
     g_autoptr(GPtrArray) histories =
         http != NULL ? prometheus_fetch(http, query, range, error) : NULL;
     g_clear_pointer(&http, http_free);
@@ -159,7 +124,8 @@ const char *trace_fetch(const char *source, GPtrArray *pairs, GError **error)
     gboolean is_url = g_str_has_prefix(source, "http://") || g_str_has_prefix(source, "https://");
     const char *path = output != NULL ? output : DEFAULT_OUTPUT;
 
-    if (!is_url && !query && !output && !token_file && !ca_file && !cert_file)
+    if (!is_url && !query && !output && !prometheus_access.token_file &&
+        !prometheus_access.ca_file && !prometheus_access.cert_file)
         return source;
     if (!is_url)
         spyhop_bad_input(error,

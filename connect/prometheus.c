@@ -14,7 +14,6 @@ enum {
     PAGE_SAMPLES = 200000,
     PAGE_TIMEOUT_S = 150, /* beyond Prometheus's own two minutes */
     MAX_SAMPLES = 50000000,
-    MAX_STEPS = 10000000,
 };
 
 static const char *cause_of(JsonNode *json)
@@ -136,8 +135,9 @@ GPtrArray *prometheus_fetch(HttpClient *http, const char *promql, PrometheusRang
     int64_t steps = FIRST_PAGE_STEPS;
     int64_t max_steps = MAX_PAGE_STEPS;
 
-    if ((range.to_ns - range.from_ns) / range.step_ns > MAX_STEPS) {
-        spyhop_bad_input(error, "the range has over %d steps; use a longer step", MAX_STEPS);
+    if ((range.to_ns - range.from_ns) / range.step_ns > PROMETHEUS_MAX_STEPS) {
+        spyhop_bad_input(error, "the range has over %d steps; use a longer step",
+                         PROMETHEUS_MAX_STEPS);
         return NULL;
     }
     while (range.from_ns <= range.to_ns) {

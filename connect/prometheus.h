@@ -12,6 +12,8 @@ HttpReply *prometheus_query(HttpClient *http, HttpRequest request, const char *p
 /* `text` as it must be between double quotes in PromQL. Free it with g_free(). */
 char *prometheus_escape(const char *text);
 
+#define PROMETHEUS_MAX_STEPS 10000000
+
 /* Unix times. Steps fall on `from_ns`, and the last is not after `to_ns`. */
 typedef struct {
     int64_t from_ns;

@@ -397,6 +397,27 @@ static gboolean make_spans(Exports *read, const char *path, GError **error)
                             path);
 }
 
+/* The reporter puts '_' for each character that a metric's name could not have, in labels too,
+ * unless it is told not to. */
+char *twin_query_of_plan(const char *plan, GError **error)
+{
+    g_autofree char *text = read_text(plan, error);
+    g_autoptr(JsonNode) reply = text != NULL ? json_parse_text(text, plan, error) : NULL;
+    const char *name =
+        json_text(json_member(reply, "name") ? reply : json_member(reply, "plan"), "name");
+
+    if (reply == NULL)
+        return NULL;
+
+    GString *query = g_string_new("{job_name=~\"");
+    for (const char *at = name; *at != '\0'; at = g_utf8_next_char(at))
+        g_string_append_c(query, g_ascii_isalnum(*at) ? *at : '.');
+    g_string_append(query, "\",__name__=~\"flink_.*(");
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        g_string_append_printf(query, "%s%s", metric > 0 ? "|" : "", endings[metric]);
+    return g_string_free(g_string_append(query, ")\"}"), FALSE);
+}
+
 Observed *observed_in_exports(const char *plan, char *const *exports, GError **error)
 {
     ScenarioOptions options = {.find_kinds = launch_find_kinds};

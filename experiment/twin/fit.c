@@ -1,12 +1,11 @@
 /* Fits a scenario to what was observed of a job, and names what could not be measured. */
 #include "base/each.h"
-#include "base/format.h"
+#include "experiment/twin/nodes.h"
 #include "experiment/twin/twin.h"
 
 #define SAME_WITHIN 0.02 /* two counts that only differ by what is in flight */
 #define MIN_HOT_SHARE 0.02
 #define HELD_BACK 0.5 /* a sender that is blocked for this share of a span has a full reader */
-#define HOT_KEYS "hot(1000000,%s)"
 #define DEFAULT_RESTART_S 300
 #define MIN_COST_S 1e-9
 
@@ -30,40 +29,6 @@ typedef struct {
     Sums *sums;
     OrcaNode *application;
 } Fit;
-
-static G_GNUC_PRINTF(3, 4) void set_text(OrcaNode *node, const char *attribute, const char *format,
-                                         ...)
-{
-    g_autofree char *text = FORMATTED(format);
-
-    orca_node_set(node, attribute, text);
-}
-
-static void set_number(OrcaNode *node, const char *attribute, double number, const char *unit)
-{
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-
-    set_text(node, attribute, "%s%s", g_ascii_formatd(digits, sizeof digits, "%.5g", number), unit);
-}
-
-static void set_seconds(OrcaNode *node, const char *attribute, double seconds)
-{
-    if (seconds >= 1)
-        set_number(node, attribute, seconds, "s");
-    else if (seconds >= 1e-3)
-        set_number(node, attribute, seconds * 1e3, "ms");
-    else
-        set_number(node, attribute, fmax(seconds, MIN_COST_S) * 1e6, "us");
-}
-
-static OrcaNode *add_node(OrcaNode *parent, const char *element, const char *name)
-{
-    OrcaNode *node = orca_node_new(element, parent->file, 1);
-
-    orca_node_set(node, "name", name);
-    orca_node_append(parent, node);
-    return node;
-}
 
 static Sums sum_up(const GArray *spans)
 {
@@ -194,7 +159,7 @@ static double queue_of(const Fit *fit, uint32_t vertex)
 
 /* The share of one hot key that would load the busiest replica as it was loaded, at the highest
  * parallelism seen. NaN with one replica, which shows no skew. */
-static double hot_share_of(const GArray *spans, uint32_t groups)
+static double hot_share_of(const GArray *spans, uint32_t groups, double *imbalance)
 {
     uint32_t parallelism = 0;
     double total = 0;
@@ -224,6 +189,8 @@ static double hot_share_of(const GArray *spans, uint32_t groups)
         double noise = 3 * share / sqrt(tuples[i]);
 
         if (share - even[i] > noise)
+            *imbalance = fmax(*imbalance, share / even[i]);
+        if (share - even[i] > noise && share > ORDINARY_IMBALANCE * even[i])
             hot = fmax(hot, (share - even[i]) / (1 - even[i]));
     }
     return total > 0 ? hot : NAN;
@@ -237,9 +204,16 @@ static double *find_skew(const Fit *fit)
 
     for (uint32_t i = graph->vertex_count; i-- > 0;) {
         const OrcaVertex *vertex = &graph->vertices[i];
+        double imbalance = 1;
 
         if (vertex->keyed)
-            hot[i] = hot_share_of(observed_spans(fit->observed, i), vertex->key_groups);
+            hot[i] = hot_share_of(observed_spans(fit->observed, i), vertex->key_groups, &imbalance);
+        if (hot[i] == 0 && imbalance > NOTED_IMBALANCE)
+            observed_note(
+                fit->observed,
+                "a replica of '%s' got %.0f%% more than its share, which is too little to "
+                "show a hot key, so its keys are even",
+                vertex->name, 100 * (imbalance - 1));
         if (isnan(hot[i]))
             observed_note(fit->observed,
                           "the skew of the keys of '%s' could not be measured, as it was not seen "

@@ -1,9 +1,12 @@
 twin_lib = static_library(
   'twin',
+  'consumer.c',
   'exports.c',
   'fit.c',
+  'history.c',
   'load.c',
   'observed.c',
+  'replay.c',
   c_args: source_args,
   dependencies: experiment_dep,
 )

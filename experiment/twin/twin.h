@@ -51,6 +51,9 @@ Observed *observed_in_run(Store *store, const Run *run, const char *job, TrustNe
 /* From the reply to /jobs/ID, and replies of Prometheus's query_range. */
 Observed *observed_in_exports(const char *plan, char *const *exports, GError **error);
 
+/* The PromQL that selects those of a plan's job, through its upgrades. Free it with g_free(). */
+char *twin_query_of_plan(const char *plan, GError **error);
+
 /* Call it before the next two. */
 void twin_settle_restart(Observed *observed);
 
