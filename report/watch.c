@@ -143,7 +143,7 @@ static const char *data_for_page(Watch *watch, void **request, GError **error)
 void watch_show_status(void *data, const char *metrics, const char *problem)
 {
     Watch *watch = data;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
 
     g_free(watch->status);
     g_free(watch->problem);
@@ -154,7 +154,7 @@ void watch_show_status(void *data, const char *metrics, const char *problem)
 
 static enum MHD_Result answer_health(Watch *watch, struct MHD_Connection *connection)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
     gboolean is_stuck =
         watch->status != NULL && g_get_monotonic_time() - watch->shown_us > MAX_STATUS_AGE_US;
     const char *problem = is_stuck ? "the control loop is stuck" : watch->problem;
@@ -169,7 +169,7 @@ static char *current_metrics(Watch *watch, GError **error)
 {
     const char *stored =
         watch->is_endless ? "" : cached(watch, &watch->metrics, make_metrics, error);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
 
     return stored != NULL ? g_strconcat(stored, watch->status, NULL) : NULL;
 }

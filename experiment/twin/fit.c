@@ -7,7 +7,6 @@
 #define MIN_HOT_SHARE 0.02
 #define HELD_BACK 0.5 /* a sender that is blocked for this share of a span has a full reader */
 #define DEFAULT_RESTART_S 300
-#define MIN_COST_S 1e-9
 
 /* Sums over an operator's spans. */
 typedef struct {

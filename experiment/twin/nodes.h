@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+#define MIN_COST_S 1e-9
 #define HOT_KEYS "hot(1000000,%s)"
 
 /* A few dozen keys to a replica, all alike, leave one with this much more than its share. */

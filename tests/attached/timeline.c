@@ -104,7 +104,7 @@ static void make_call(Timeline *timeline, const OrcaCall *call)
                             : call->job != NULL ? timeline->action_result
                                                 : ORCA_RESULT_DONE;
 
-    if (call->kind == ORCA_CALL_SCALE)
+    if (call->kind == ORCA_CALL_SCALE && call->job != NULL)
         scale(timeline, call, result);
     else if (call->job != NULL ||
              (timeline->shows_readings && (timeline->silent || call->kind != ORCA_CALL_OBSERVE)))

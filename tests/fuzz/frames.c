@@ -21,8 +21,8 @@ void fuzz_frames(const char *data, size_t size)
 {
     g_autoptr(GBytes) bytes = g_bytes_new(data, size);
     g_autoptr(GBytes) payload = NULL;
-    g_autoptr(OrcaNode) between_sites = message_unpack(bytes, &payload);
-    g_autoptr(OrcaCheckpoint) checkpoint = orca_checkpoint_open(bytes, NULL);
+    G_GNUC_UNUSED g_autoptr(OrcaNode) between_sites = message_unpack(bytes, &payload);
+    G_GNUC_UNUSED g_autoptr(OrcaCheckpoint) checkpoint = orca_checkpoint_open(bytes, NULL);
 
     if (size < sizeof(FrameHeader))
         return;

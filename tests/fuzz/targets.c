@@ -57,7 +57,7 @@ static void fuzz_traces(const char *data, size_t size)
     g_autoptr(Trace) trace = trace_inspect(WORDS("file", path, "values", values), "fuzz:1", &error);
     g_autoptr(FailureTrace) failures = failure_trace_inspect(WORDS("file", path), "fuzz:1", NULL);
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GArray) durations = durations_read(path, NULL, "fuzz:1", notes, NULL);
+    G_GNUC_UNUSED g_autoptr(GArray) durations = durations_read(path, NULL, "fuzz:1", notes, NULL);
 
     check_refusal(trace, &error);
     if (trace != NULL)
@@ -80,7 +80,8 @@ static void fuzz_values(const char *text, G_GNUC_UNUSED size_t size)
         OrcaSlot price;
     } tuple = {{.length = sizeof tuple}, {.real = 1.5}};
     g_autoptr(GArray) axes = axes_new();
-    g_autoptr(GArray) tolerances = tolerances_parse((char *[]){(char *)text, NULL}, NULL);
+    G_GNUC_UNUSED g_autoptr(GArray) tolerances =
+        tolerances_parse((char *[]){(char *)text, NULL}, NULL);
     OrcaConditions conditions = {0};
     const char *problem;
     OrcaCondition *condition = orca_conditions_add(&conditions, text, fields, &problem);
