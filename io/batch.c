@@ -1,32 +1,32 @@
 /* Events and requests packed end to end, so that threads trade them in batches. */
 #include "io/batch.h"
 
-void io_batch_put(GString *bytes, IoMessage record, const char *const *values)
+void io_batch_put(GString *bytes, IoMessage message, const char *const *values)
 {
     size_t start = bytes->len;
 
-    g_string_set_size(bytes, start + sizeof record);
-    for (uint32_t i = 0; i < record.count; i++) {
+    g_string_set_size(bytes, start + sizeof message);
+    for (uint32_t i = 0; i < message.count; i++) {
         g_string_append_c(bytes, (char)(values[i] != NULL));
         if (values[i] != NULL)
             g_string_append_len(bytes, values[i], (gssize)strlen(values[i]) + 1);
     }
-    record.size = (uint32_t)(bytes->len - start - sizeof record);
-    memcpy(bytes->str + start, &record, sizeof record);
+    message.size = (uint32_t)(bytes->len - start - sizeof message);
+    memcpy(bytes->str + start, &message, sizeof message);
 }
 
-const char *io_batch_peek(const IoBatch *batch, IoMessage *record)
+const char *io_batch_peek(const IoBatch *batch, IoMessage *message)
 {
     if (batch->at == batch->bytes->len)
         return NULL;
-    memcpy(record, batch->bytes->str + batch->at, sizeof *record);
-    return batch->bytes->str + batch->at + sizeof *record;
+    memcpy(message, batch->bytes->str + batch->at, sizeof *message);
+    return batch->bytes->str + batch->at + sizeof *message;
 }
 
-void io_message_values(const IoMessage *record, const char *payload, GPtrArray *values)
+void io_message_values(const IoMessage *message, const char *payload, GPtrArray *values)
 {
-    g_ptr_array_set_size(values, (int)record->count);
-    for (uint32_t i = 0; i < record->count; i++) {
+    g_ptr_array_set_size(values, (int)message->count);
+    for (uint32_t i = 0; i < message->count; i++) {
         gboolean present = *payload++ != 0;
 
         values->pdata[i] = present ? (void *)payload : NULL;

@@ -19,14 +19,14 @@ typedef struct {
     size_t at;
 } IoBatch;
 
-/* Appends a record of values, each of which may be NULL. */
-void io_batch_put(GString *bytes, IoMessage record, const char *const *values);
+/* Appends a message of values, each of which may be NULL. */
+void io_batch_put(GString *bytes, IoMessage message, const char *const *values);
 
 /* Copies the next header and returns its payload, without moving on. NULL at the end. */
-const char *io_batch_peek(const IoBatch *batch, IoMessage *record);
+const char *io_batch_peek(const IoBatch *batch, IoMessage *message);
 
 /* Makes `values` point into the payload. */
-void io_message_values(const IoMessage *record, const char *payload, GPtrArray *values);
+void io_message_values(const IoMessage *message, const char *payload, GPtrArray *values);
 
 /* Trades a batch that has been read for the bytes that have gathered since. */
 void io_batch_swap(IoBatch *batch, GString **gathered);

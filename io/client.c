@@ -85,24 +85,24 @@ static void send_request(IoClient *client)
         io_reactor_wake(client->reactor);
 }
 
-static void request_with_values(IoClient *client, IoMessage record, const char *const *values)
+static void request_with_values(IoClient *client, IoMessage message, const char *const *values)
 {
     pthread_mutex_lock(&client->lock);
     client->last_request = client->outbox->len;
-    io_batch_put(client->outbox, record, values);
+    io_batch_put(client->outbox, message, values);
     send_request(client);
 }
 
 uint32_t io_client_open(IoClient *client, OrcaIoKind kind, const char *target)
 {
-    IoMessage record = {kind, IO_REQUEST_OPEN, client->kinds->len, 1, 0};
+    IoMessage message = {kind, IO_REQUEST_OPEN, client->kinds->len, 1, 0};
     const char *name = target != NULL ? target : "";
 
     g_array_append_val(client->kinds, kind);
-    request_with_values(client, record, &name);
+    request_with_values(client, message, &name);
     if (client->reactor->mode == IO_VIRTUAL)
         client->wake(client->wake_data);
-    return record.channel;
+    return message.channel;
 }
 
 /* Whether writes may be joined into one system call. A table's header must stay apart. */
@@ -170,19 +170,19 @@ static void fetch_events(IoClient *client)
 
 const OrcaIoEvent *io_client_next(IoClient *client)
 {
-    IoMessage record;
+    IoMessage message;
 
     if (client->reading.at == client->reading.bytes->len)
         fetch_events(client);
 
-    const char *payload = io_batch_peek(&client->reading, &record);
+    const char *payload = io_batch_peek(&client->reading, &message);
 
     if (payload == NULL)
         return NULL;
-    client->reading.at += sizeof record + record.size;
-    io_message_values(&record, payload, client->event_values);
-    client->event = (OrcaIoEvent){(OrcaIoStatus)record.code, record.channel, record.tag,
-                                  record.count, (const char *const *)client->event_values->pdata};
+    client->reading.at += sizeof message + message.size;
+    io_message_values(&message, payload, client->event_values);
+    client->event = (OrcaIoEvent){(OrcaIoStatus)message.code, message.channel, message.tag,
+                                  message.count, (const char *const *)client->event_values->pdata};
     return &client->event;
 }
 

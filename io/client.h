@@ -52,7 +52,7 @@ struct IoClient {
     pthread_cond_t progressed;
     GString *inbox;
     GString *outbox;
-    size_t last_request; /* where the outbox's last record begins */
+    size_t last_request; /* where the outbox's last message begins */
     gboolean busy;       /* a request is not yet served */
     gboolean closing;    /* nobody will read events */
     int congested;       /* atomic */

@@ -18,8 +18,8 @@
 
 /* One line of the commit log, which is written before the bytes that it describes. */
 typedef struct {
-    char *line;   /* of jobs that started from each other's checkpoints */
-    char *writer; /* one of them */
+    char *lineage; /* the jobs that started from each other's checkpoints */
+    char *writer;  /* one of them */
     uint32_t checkpoint;
     char *path;
     uint64_t offset;
@@ -42,7 +42,7 @@ static void free_entry(void *data)
 {
     Entry *entry = data;
 
-    g_free(entry->line);
+    g_free(entry->lineage);
     g_free(entry->writer);
     g_free(entry->path);
     g_free(entry);
@@ -90,10 +90,10 @@ static gboolean cannot_write(const char *path, GError **error)
 
 static char *format_entry(const Entry *entry)
 {
-    g_autofree char *line = g_strescape(entry->line, NULL);
+    g_autofree char *lineage = g_strescape(entry->lineage, NULL);
     g_autofree char *path = g_strescape(entry->path, NULL);
 
-    return g_strdup_printf("%s\t%s\t%u\t%" PRIu64 "\t%" PRIu64 "\t%s\n", line, entry->writer,
+    return g_strdup_printf("%s\t%s\t%u\t%" PRIu64 "\t%" PRIu64 "\t%s\n", lineage, entry->writer,
                            entry->checkpoint, entry->offset, entry->size, path);
 }
 
@@ -198,7 +198,7 @@ static gboolean cut_torn_line(int descriptor)
     return end == size || ftruncate(descriptor, end) == 0;
 }
 
-static gboolean note(const Committer *committer, const Entry *entry, GError **error)
+static gboolean add_to_log(const Committer *committer, const Entry *entry, GError **error)
 {
     g_autofree char *line = format_entry(entry);
     g_auto(FileDescriptor) descriptor =
@@ -238,7 +238,7 @@ static gboolean append(Committer *committer, Batch *batch, int descriptor, GErro
     if (entry->offset == 0 && batch->first.header_size > 0)
         g_byte_array_prepend(batch->rows, batch->first.header, (guint)batch->first.header_size);
     entry->size = batch->rows->len;
-    if (earlier == NULL && !note(committer, entry, error))
+    if (earlier == NULL && !add_to_log(committer, entry, error))
         return FALSE;
     return write_all(descriptor, batch->rows->data, batch->rows->len) ||
            cannot_write(entry->path, error);
@@ -267,7 +267,7 @@ static void clear_batch(void *data)
     g_byte_array_unref(((Batch *)data)->rows);
 }
 
-static gboolean commit(Committer *committer, Entry model, GBytes *blob, GError **error)
+static gboolean commit(Committer *committer, Entry common, GBytes *blob, GError **error)
 {
     g_autoptr(GArray) batches = g_array_new(FALSE, FALSE, sizeof(Batch));
     OrcaOutput output;
@@ -281,8 +281,8 @@ static gboolean commit(Committer *committer, Entry model, GBytes *blob, GError *
                !g_str_equal(g_array_index(batches, Batch, index).entry.path, path))
             index++;
         if (index == batches->len) {
-            model.path = g_steal_pointer(&path);
-            g_array_append_vals(batches, &(Batch){model, output, g_byte_array_new()}, 1);
+            common.path = g_steal_pointer(&path);
+            g_array_append_vals(batches, &(Batch){common, output, g_byte_array_new()}, 1);
         }
         g_byte_array_append(g_array_index(batches, Batch, index).rows, output.rows,
                             (guint)output.rows_size);
@@ -346,7 +346,7 @@ static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to,
     for (guint i = entries->len; i-- > 0;) {
         const Entry *entry = entries->pdata[i];
 
-        if (entry->checkpoint <= to->checkpoint || !g_str_equal(entry->line, to->line) ||
+        if (entry->checkpoint <= to->checkpoint || !g_str_equal(entry->lineage, to->lineage) ||
             (own_only && !g_str_equal(entry->writer, to->writer)))
             continue;
         if (!truncate_entry(committer, entry) && stuck == NULL)
@@ -364,9 +364,9 @@ gboolean committer_apply(Committer *committer, int64_t now_ns, const OrcaCommand
     if (command->kind != ORCA_COMMAND_COMMIT && command->kind != ORCA_COMMAND_ROLL_BACK)
         return TRUE;
 
-    g_autofree char *line = g_strdup_printf("%s@%" PRId64, command->text, command->origin_ns);
+    g_autofree char *lineage = g_strdup_printf("%s@%" PRId64, command->text, command->origin_ns);
     g_autofree char *writer = g_strdup_printf("%u.%u", command->site, command->job);
-    Entry entry = {line, writer, .checkpoint = command->checkpoint};
+    Entry entry = {lineage, writer, .checkpoint = command->checkpoint};
 
     if (command->kind == ORCA_COMMAND_COMMIT)
         return commit(committer, entry, command->blob, error);

@@ -23,7 +23,7 @@ gboolean committer_apply(Committer *committer, int64_t now_ns, const OrcaCommand
                          GError **error);
 
 /* The same for a job that another site may take over. Once one with a higher token has rolled the
- * line back, it does nothing. Only for a durable committer. */
+ * job back, it does nothing. Only for a durable committer. */
 gboolean committer_apply_fenced(Committer *committer, int64_t now_ns, const OrcaCommand *command,
                                 int64_t fencing_token, GError **error);
 

@@ -154,7 +154,7 @@ static void commit(Copy *copy, const OrcaCommand *command)
                         1);
 }
 
-/* As the committer does with the files. */
+/* As the committer does with the files. A twinned copy runs beside another, whose rows stay. */
 static void roll_back(Copy *copy, const OrcaCommand *command)
 {
     if (!command->twinned)

@@ -121,29 +121,29 @@ static void open_channel(IoClient *client, OrcaIoKind kind, const char *target)
 
 /* ---- Serving ---- */
 
-static IoProgress serve_request(IoClient *client, const IoMessage *record, const char *payload)
+static IoProgress serve_request(IoClient *client, const IoMessage *message, const char *payload)
 {
     g_autoptr(GError) error = NULL;
-    gboolean writes = record->code == IO_REQUEST_WRITE;
+    gboolean writes = message->code == IO_REQUEST_WRITE;
 
-    io_message_values(record, payload, client->request_values);
+    io_message_values(message, payload, client->request_values);
 
-    IoRequest request = {writes ? 0 : record->tag, payload, record->size, record->count,
+    IoRequest request = {writes ? 0 : message->tag, payload, message->size, message->count,
                          (const char *const *)client->request_values->pdata};
 
-    if (record->code == IO_REQUEST_OPEN) {
-        open_channel(client, (OrcaIoKind)record->tag, request.values[0]);
+    if (message->code == IO_REQUEST_OPEN) {
+        open_channel(client, (OrcaIoKind)message->tag, request.values[0]);
         return IO_DONE;
     }
 
     IoChannel *channel =
-        record->channel < client->channels->len ? client->channels->pdata[record->channel] : NULL;
+        message->channel < client->channels->len ? client->channels->pdata[message->channel] : NULL;
 
     if (channel != NULL && channel->finished && writes)
         return IO_DONE; /* Its failure was reported once. */
     if (channel == NULL || channel->finished ||
         (writes ? channel->driver->write : channel->driver->query) == NULL) {
-        give_error(client, record->channel, request.tag,
+        give_error(client, message->channel, request.tag,
                    "the channel is not open for that; check the kind given to orca_io_open()");
         return IO_DONE;
     }
@@ -165,15 +165,15 @@ static IoProgress serve_request(IoClient *client, const IoMessage *record, const
 /* Returns the progress of the last request. */
 static IoProgress serve_requests(IoClient *client)
 {
-    IoMessage record;
+    IoMessage message;
     const char *payload;
 
-    while ((payload = io_batch_peek(&client->serving, &record)) != NULL) {
-        IoProgress progress = serve_request(client, &record, payload);
+    while ((payload = io_batch_peek(&client->serving, &message)) != NULL) {
+        IoProgress progress = serve_request(client, &message, payload);
 
         if (progress != IO_DONE)
             return progress;
-        client->serving.at += sizeof record + record.size;
+        client->serving.at += sizeof message + message.size;
     }
     return IO_DONE;
 }

@@ -10,7 +10,7 @@ const char *const *sim_engine_names(void);
  * records its summary so far. */
 gboolean sim_run(const RunPlan *plan, const char *engine, GError **error);
 
-/* The truth so far, which policies cannot see but a learner is rewarded by. */
+/* The truth so far, which policies cannot see but a reinforcement learner is rewarded by. */
 typedef struct {
     int64_t now_ns;
     double cost;

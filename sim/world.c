@@ -83,13 +83,14 @@ static gboolean open_world(SimWorld *world)
     loop_init(&world->loop, plan, &simulated_world, world);
     world->loop.runner = &sim_policy_runner;
     world->sites = g_new(SimSite, count);
-    world->cores = g_new(OrcaSite *, count);
+    world->core_sites = g_new(OrcaSite *, count);
     for (uint32_t number = 0; number < count; number++) {
         const OrcaSiteSpec *spec = world->loop.sites[number].spec;
 
-        world->cores[number] = orca_site_new(plan->setup, number, plan->recorder);
-        world->sites[world->site_count++] = (SimSite){
-            number, spec, world->cores[number], g_new0(SimHost, spec->hosts->len), .generation = 1};
+        world->core_sites[number] = orca_site_new(plan->setup, number, plan->recorder);
+        world->sites[world->site_count++] =
+            (SimSite){number, spec, world->core_sites[number], g_new0(SimHost, spec->hosts->len),
+                      .generation = 1};
         if (!loop_start_policies(&world->loop, number))
             return FALSE;
     }
@@ -97,7 +98,7 @@ static gboolean open_world(SimWorld *world)
     world->provisioning = provisioning_new(plan);
     world->committer = committer_new(plan);
     world->lineages = lineages_new(plan);
-    world->loop.faults = fault_schedule_new(plan, world->cores);
+    world->loop.faults = fault_schedule_new(plan, world->core_sites);
     world->engine = world->kind->create(plan, sim_on_engine_report, world, &world->loop.error);
     return world->engine != NULL;
 }
@@ -118,7 +119,7 @@ static gboolean close_world(SimWorld *world, GError **error)
         g_free(world->sites[i].hosts);
     }
     g_free(world->sites);
-    g_free(world->cores);
+    g_free(world->core_sites);
     return complete;
 }
 
@@ -146,7 +147,7 @@ static gboolean is_over(const SimWorld *world)
         return FALSE;
 
     for (uint32_t i = 0; i < world->site_count; i++) {
-        if (!orca_site_drained(world->cores[i]))
+        if (!orca_site_drained(world->core_sites[i]))
             return has_stalled(world);
     }
     return TRUE;
@@ -175,8 +176,8 @@ static void run(SimWorld *world)
         loop_run_at_once(&world->loop);
         check_refusal(world);
         for (uint32_t i = 0; plan->setup->duration_ns == NEVER_NS && i < world->site_count; i++) {
-            if (world->loop.error == NULL && orca_site_is_hopeless(world->cores[i]))
-                orca_site_check_crash_loops(world->cores[i], world->loop.now_ns,
+            if (world->loop.error == NULL && orca_site_is_hopeless(world->core_sites[i]))
+                orca_site_check_crash_loops(world->core_sites[i], world->loop.now_ns,
                                             &world->loop.error);
         }
         if (world->loop.error == NULL)
@@ -207,7 +208,7 @@ static void summarize(SimWorld *world)
         figures.checkpoints.committed = lineages_record(world->lineages, world->loop.now_ns);
     orca_site_figures_record(&figures, world->loop.now_ns, world->plan->recorder);
     for (uint32_t i = 0; i < world->site_count && world->loop.error == NULL; i++)
-        orca_site_check_crash_loops(world->cores[i], world->loop.now_ns, &world->loop.error);
+        orca_site_check_crash_loops(world->core_sites[i], world->loop.now_ns, &world->loop.error);
 }
 
 SimTotals sim_totals(const SimWatch *watch)
@@ -216,7 +217,7 @@ SimTotals sim_totals(const SimWatch *watch)
     OrcaSiteFigures figures = {0};
 
     for (uint32_t i = 0; i < world->site_count; i++)
-        orca_site_add_figures(world->cores[i], world->loop.now_ns, &figures);
+        orca_site_add_figures(world->core_sites[i], world->loop.now_ns, &figures);
     return (SimTotals){world->loop.now_ns, figures.cost, figures.replica_seconds,
                        world->kind->violation_s(world->engine)};
 }

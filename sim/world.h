@@ -36,7 +36,7 @@ struct SimWorld {
     SimEngine *engine;
     uint32_t site_count;
     SimSite *sites;
-    OrcaSite **cores;
+    OrcaSite **core_sites;
     Provisioning *provisioning;
     Committer *committer;
     Lineages *lineages;

@@ -156,7 +156,7 @@ gboolean loop_do_due_task(ControlLoop *loop, Due *due);
  * that had yet to be detected. */
 uint64_t loop_drop_tasks(ControlLoop *loop);
 
-/* external_queue.c: status files, applications to load, and commands. */
+/* external_queue.c: status files, applications to load, and commands: here, programs to run. */
 
 void loop_begin_external(ControlLoop *loop, uint32_t site, uint32_t orchestrator, int64_t at_ns,
                          const OrcaRequest *request);

@@ -6,10 +6,10 @@
 
 typedef struct AsyncRecorder AsyncRecorder;
 
-/* Until it is freed, only its own thread uses the recorder, journal and progress of `plan`. */
+/* Until it is freed, only its own thread uses the recorder, record_input and progress of `plan`. */
 AsyncRecorder *async_recorder_new(const RunPlan *plan);
 
-/* A copy of the plan whose recorder, journal and progress never block. */
+/* A copy of the plan whose recorder, record_input and progress never block. */
 const RunPlan *async_recorder_plan(const AsyncRecorder *async);
 
 /* Waits until everything has been passed on. */

@@ -27,5 +27,6 @@ GBytes *books_backlogs(const Books *books);
 OrcaBooks books_as_if_killed(const Controller *controller);
 void books_lose_blob(Controller *controller, uint64_t tuples);
 int64_t books_next_second_ns(const Controller *controller);
+/* At each whole second: notes the backlog, its oldest tuple, and whether a PE is down. */
 void books_inspect(Controller *controller, int64_t second_ns);
 gboolean books_record(Controller *controller, uint64_t blob_tuples, GError **error);

@@ -24,7 +24,7 @@ typedef struct {
     uint32_t handle;
     char *log_folder;      /* NULL without sites */
     int64_t fencing_token; /* 0 unless one site at a time may write, and it is this one */
-    gboolean muted;        /* the second copy of a pair */
+    gboolean muted;        /* the second copy of a pair: it has yet to commit */
     GArray *kept;          /* oldest first; shared by all jobs of its name */
 } Job;
 
@@ -90,12 +90,12 @@ static char *log_folder(const Controller *controller, const OrcaGraph *graph)
  * first jobs are submitted before the run's id is known. */
 static char *log_path(const Controller *controller, const Job *job, const OrcaCommand *command)
 {
-    g_autofree char *line =
+    g_autofree char *lineage =
         g_strdup_printf("%" PRIu64 " %s %" PRId64, federated_run_id(controller->federated),
                         command->text, command->origin_ns);
 
     return g_strdup_printf("%s/.commits-%016" PRIx64, job->log_folder,
-                           hash_bytes(line, strlen(line)));
+                           hash_bytes(lineage, strlen(lineage)));
 }
 
 /* The token is the time at which the job becomes the writer, which is later for one that takes
@@ -134,7 +134,7 @@ typedef struct {
     int64_t at_ns;
     OrcaCommand *command;
     uint32_t number;
-    GBytes *sealed;
+    GBytes *sealed; /* the checkpoint as its file holds it; NULL to remove that */
 } Change;
 
 static void free_change(void *data)

@@ -2,6 +2,9 @@
  * other end of a link; to the other site's gateway it sends frames. It passes tuples only
  * for bridges that the federation has opened. Main thread only.
  *
+ * A bridge is one stream from an Export at one site to an Import at another. A grant is the
+ * Import's credits, as they cross it.
+ *
  * In the site's own books, a tuple that enters is created and one that leaves is filtered. */
 #pragma once
 

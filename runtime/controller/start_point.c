@@ -5,7 +5,7 @@
 
 typedef struct {
     char *job;
-    GBytes *sealed;
+    GBytes *sealed; /* the checkpoint as its file holds it */
     uint32_t number;
     int64_t taken_ns;
     gboolean submitted;

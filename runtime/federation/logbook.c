@@ -36,7 +36,7 @@ struct Logbook {
     gboolean cancelled;
 };
 
-/* Whether it has all that the store reads without looking. */
+/* Whether it has all that the results database reads without looking. */
 static gboolean is_whole(const OrcaRecord *record)
 {
     switch (record->kind) {

@@ -62,7 +62,7 @@ typedef struct {
 
 typedef struct Logbook Logbook;
 
-/* Borrows `plan`, whose recorder, journal and progress may be NULL. */
+/* Borrows `plan`, whose recorder, record_input and progress may be NULL. */
 Logbook *logbook_new(const RunPlan *plan, LogSink sink);
 void logbook_free(Logbook *logbook);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Logbook, logbook_free)

@@ -1,4 +1,4 @@
-/* Runs one site of a scenario for its own operator, and keeps its logbook in a file. */
+/* Runs one site of a scenario by itself, and keeps its logbook in a file. */
 #include "base/error.h"
 #include "runtime/federation/membership.h"
 #include "runtime/federation/peers.h"

@@ -1,4 +1,4 @@
-/* Agrees with the other sites on when the scenario's time 0 is. Times here are real.
+/* Agrees with the other sites on when the scenario's time 0 is: the origin. Times here are real.
  *
  * When all are ready, the first of them in the scenario chooses an instant. Each of the others
  * takes it from whoever knows it, and corrects it for the difference between their clocks. */

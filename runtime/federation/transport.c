@@ -12,7 +12,7 @@
 #define MAX_AT_ONCE 256
 #define MAX_QUEUED_BYTES ((size_t)1 << 30)
 #define MAX_SPOOFED_SENDERS 100
-#define MAX_CLAIM_LENGTH 64
+#define MAX_SPOOFED_NAME_LENGTH 64
 
 /* A network that heals delivers all that TCP kept. A simulated partition would have lost those. */
 #define STALE_REAL_NS (3 * NS_PER_S)
@@ -30,10 +30,10 @@ typedef struct {
     gboolean cut;
     guint unanswered;
     int64_t pinged_ns;
-    GQueue unsent;                   /* of Queued, by its weight */
+    GQueue unsent;                   /* of Queued, by its bytes on the link */
     GQueue arrivals[WAN_KIND_COUNT]; /* of Queued, by its size */
     size_t queued_bytes;
-} Route;
+} RemoteSite;
 
 struct Transport {
     const OrcaSetup *setup;
@@ -53,7 +53,7 @@ struct Transport {
     guint pinger;
     guint pings;
     GHashTable *spoofed_senders;
-    Route routes[];
+    RemoteSite remotes[];
 };
 
 static void free_queued(void *queued)
@@ -80,13 +80,13 @@ static void transmit(const Transport *transport, uint32_t site, WanFrame frame)
 {
     g_autoptr(GBytes) encoded = encode(transport, frame);
 
-    if (transport->routes[site].socket)
-        message_send_frame(transport->routes[site].socket, NULL, encoded);
+    if (transport->remotes[site].socket)
+        message_send_frame(transport->remotes[site].socket, NULL, encoded);
 }
 
 gboolean transport_reaches(const Transport *transport, uint32_t site)
 {
-    return !transport->routes[site].cut &&
+    return !transport->remotes[site].cut &&
            start_sync_is_present(transport->sync, site, clock_real_ns());
 }
 
@@ -100,7 +100,7 @@ typedef struct {
 static void send_outgoing(void *data)
 {
     const Outgoing *outgoing = data;
-    void *socket = outgoing->transport->routes[outgoing->site].socket;
+    void *socket = outgoing->transport->remotes[outgoing->site].socket;
 
     if (socket && (outgoing->waits || transport_reaches(outgoing->transport, outgoing->site)))
         message_send_frame(socket, NULL, outgoing->encoded);
@@ -131,17 +131,17 @@ static void send_on_link(Transport *transport, uint32_t site, WanFrame frame, in
 int64_t transport_send(Transport *transport, uint32_t site, WanFrame frame, uint64_t bytes,
                        int64_t now_ns)
 {
-    Route *route = &transport->routes[site];
+    RemoteSite *remote = &transport->remotes[site];
     WanKind kind = kind_of(&frame);
     const char *why = NULL;
 
-    if (route->cut && kind == WAN_TUPLES) {
+    if (remote->cut && kind == WAN_TUPLES) {
         g_autoptr(GBytes) encoded = encode(transport, frame);
         Queued queued = {wan_frame_decode(encoded, &why), bytes};
 
-        g_queue_push_tail(&route->unsent, g_memdup2(&queued, sizeof queued));
+        g_queue_push_tail(&remote->unsent, g_memdup2(&queued, sizeof queued));
     }
-    if (route->cut)
+    if (remote->cut)
         return now_ns;
 
     WanTimes times =
@@ -194,10 +194,10 @@ void transport_finish(Transport *transport, int64_t now_ns)
 
 void transport_cut(Transport *transport, uint32_t site, gboolean cut, int64_t now_ns)
 {
-    Route *route = &transport->routes[site];
+    RemoteSite *remote = &transport->remotes[site];
 
-    route->cut = cut;
-    for (Queued *queued; !cut && (queued = g_queue_pop_head(&route->unsent)); free_queued(queued))
+    remote->cut = cut;
+    for (Queued *queued; !cut && (queued = g_queue_pop_head(&remote->unsent)); free_queued(queued))
         transport_send(transport, site, *queued->frame, queued->bytes, now_ns);
 }
 
@@ -209,10 +209,10 @@ static const GQueue *first_queue(const Transport *transport, uint32_t *site, int
     *due_ns = NEVER_NS;
     for (uint32_t i = 0; i < transport->peers->len; i++) {
         for (int kind = 0; kind < WAN_KIND_COUNT; kind++) {
-            const GQueue *queue = &transport->routes[i].arrivals[kind];
+            const GQueue *queue = &transport->remotes[i].arrivals[kind];
             const Queued *queued = queue->head ? queue->head->data : NULL;
 
-            if (!queued || (kind == WAN_TUPLES && transport->routes[i].cut) ||
+            if (!queued || (kind == WAN_TUPLES && transport->remotes[i].cut) ||
                 queued->frame->arrive_ns >= *due_ns)
                 continue;
             first = queue;
@@ -249,8 +249,8 @@ void transport_deliver(Transport *transport, int64_t now_ns)
     Queued *queued = g_queue_pop_head(queue);
     gboolean stale = (double)(now_ns - due_ns) > (double)STALE_REAL_NS * transport->speed;
 
-    transport->routes[site].queued_bytes -= queued->bytes;
-    if (kind_of(queued->frame) == WAN_TUPLES || !(stale || transport->routes[site].cut))
+    transport->remotes[site].queued_bytes -= queued->bytes;
+    if (kind_of(queued->frame) == WAN_TUPLES || !(stale || transport->remotes[site].cut))
         transport->hooks.deliver(transport->hooks.data, site, queued->frame);
     free_queued(queued);
 }
@@ -270,7 +270,7 @@ guint transport_refusals(Transport *transport)
 
 static void report_spoofed_sender(Transport *transport, const char *claimed, const char *how)
 {
-    g_autofree char *cut = g_strndup(claimed, MAX_CLAIM_LENGTH);
+    g_autofree char *cut = g_strndup(claimed, MAX_SPOOFED_NAME_LENGTH);
     g_autofree char *shown = g_strescape(cut, NULL);
 
     g_autofree char *both = g_strconcat(shown, "\n", how, NULL);
@@ -292,15 +292,15 @@ static void take_spoofing(void *data, GBytes *bytes)
 
 static void queue_arrival(void *data, GBytes *encoded)
 {
-    Route *route = data;
-    const Transport *transport = route->transport;
+    RemoteSite *remote = data;
+    const Transport *transport = remote->transport;
     const char *why = NULL;
     Queued queued = {wan_frame_decode(encoded, &why), g_bytes_get_size(encoded)};
 
-    route->queued_bytes += queued.bytes;
-    g_queue_push_tail(&route->arrivals[kind_of(queued.frame)], g_memdup2(&queued, sizeof queued));
+    remote->queued_bytes += queued.bytes;
+    g_queue_push_tail(&remote->arrivals[kind_of(queued.frame)], g_memdup2(&queued, sizeof queued));
     if (queued.frame->kind == WAN_FRAME_BULK && queued.frame->bytes)
-        transport->hooks.note_copy(transport->hooks.data, (uint32_t)(route - transport->routes),
+        transport->hooks.note_copy(transport->hooks.data, (uint32_t)(remote - transport->remotes),
                                    queued.frame->bytes);
 }
 
@@ -317,7 +317,7 @@ static const char *check_frame(Transport *transport, uint32_t site, const WanFra
     }
     if (frame->config_hash != transport->config_hash)
         return "its version of Spyhop, its --speed or its scenario's list of sites is not ours";
-    if (transport->routes[site].queued_bytes > MAX_QUEUED_BYTES)
+    if (transport->remotes[site].queued_bytes > MAX_QUEUED_BYTES)
         return "too much from that site is waiting";
     return NULL;
 }
@@ -334,10 +334,10 @@ static void take_frame(Transport *transport, uint32_t site, GBytes *encoded)
     } else if (frame->kind == WAN_FRAME_PING) {
         transmit(transport, site, start_sync_answer(transport->sync, site, frame, clock_real_ns()));
     } else if (frame->kind == WAN_FRAME_PONG) {
-        transport->routes[site].unanswered = 0;
+        transport->remotes[site].unanswered = 0;
         start_sync_on_pong(transport->sync, site, frame, clock_real_ns());
     } else {
-        wal_take(transport->routes[site].input, encoded);
+        wal_take(transport->remotes[site].input, encoded);
     }
     orca_unpacked_free(frame);
 }
@@ -345,7 +345,7 @@ static void take_frame(Transport *transport, uint32_t site, GBytes *encoded)
 static uint32_t site_with_key(const Transport *transport, const char *key)
 {
     for (uint32_t site = 0; key && site < transport->peers->len; site++)
-        if (transport->routes[site].socket &&
+        if (transport->remotes[site].socket &&
             g_str_equal(g_array_index(transport->peers, PeerSite, site).key, key))
             return site;
     return ORCA_NO_INDEX;
@@ -382,13 +382,13 @@ static gboolean ping(void *data)
     if (running && transport->pings++ % (PINGS_SKIPPED_WHILE_RUNNING + 1) != 0)
         return G_SOURCE_CONTINUE;
     for (uint32_t site = 0; site < transport->peers->len; site++) {
-        Route *route = &transport->routes[site];
+        RemoteSite *remote = &transport->remotes[site];
 
         /* Pings wait for a connection too, so a site that is not there gets few. */
-        if (route->unanswered < MAX_UNANSWERED || now_ns - route->pinged_ns >= NS_PER_S) {
+        if (remote->unanswered < MAX_UNANSWERED || now_ns - remote->pinged_ns >= NS_PER_S) {
             transmit(transport, site, (WanFrame){WAN_FRAME_PING, .echo_ns = now_ns});
-            route->pinged_ns = now_ns;
-            route->unanswered = MIN(route->unanswered + 1, MAX_UNANSWERED);
+            remote->pinged_ns = now_ns;
+            remote->unanswered = MIN(remote->unanswered + 1, MAX_UNANSWERED);
         }
     }
     return G_SOURCE_CONTINUE;
@@ -423,18 +423,18 @@ static gboolean open_sockets(Transport *transport, const Keyring *keys, GError *
 
     for (uint32_t site = 0; site < transport->peers->len; site++) {
         const PeerSite *peer = &g_array_index(transport->peers, PeerSite, site);
-        Route *route = &transport->routes[site];
+        RemoteSite *remote = &transport->remotes[site];
 
-        route->transport = transport;
-        route->input = wal_add_input(transport->wal, queue_arrival, route);
+        remote->transport = transport;
+        remote->input = wal_add_input(transport->wal, queue_arrival, remote);
         if (site == transport->own || !peer->endpoint)
             continue;
         start_sync_expect(transport->sync, site);
         g_strv_builder_add(allowed, peer->key);
-        route->keys = federated_keys(keys, peer->key, NULL);
-        route->socket =
-            network_connect(transport->network, ZMQ_PUSH, peer->endpoint, route->keys, error);
-        if (!route->socket)
+        remote->keys = federated_keys(keys, peer->key, NULL);
+        remote->socket =
+            network_connect(transport->network, ZMQ_PUSH, peer->endpoint, remote->keys, error);
+        if (!remote->socket)
             return FALSE;
     }
     transport->keys = federated_keys(keys, keys->public_key, g_strv_builder_end(allowed));
@@ -447,7 +447,7 @@ Transport *transport_open(const OrcaSetup *setup, uint32_t own, const GArray *pe
                           const Keyring *keys, double speed, WriteAheadLog *wal,
                           TransportHooks hooks, GError **error)
 {
-    Transport *transport = g_malloc0(sizeof *transport + peers->len * sizeof(Route));
+    Transport *transport = g_malloc0(sizeof *transport + peers->len * sizeof(RemoteSite));
 
     *transport = (Transport){setup,
                              peers,
@@ -478,12 +478,12 @@ void transport_close(Transport *transport)
     g_clear_handle_id(&transport->watch, g_source_remove);
     g_clear_handle_id(&transport->pinger, g_source_remove);
     network_close(transport->listener, 0);
-    FOR_EACH_IN (Route, route, transport->routes, transport->peers->len) {
-        network_close(route->socket, 0);
-        keyring_free(route->keys);
-        g_queue_clear_full(&route->unsent, free_queued);
+    FOR_EACH_IN (RemoteSite, remote, transport->remotes, transport->peers->len) {
+        network_close(remote->socket, 0);
+        keyring_free(remote->keys);
+        g_queue_clear_full(&remote->unsent, free_queued);
         for (int kind = 0; kind < WAN_KIND_COUNT; kind++)
-            g_queue_clear_full(&route->arrivals[kind], free_queued);
+            g_queue_clear_full(&remote->arrivals[kind], free_queued);
     }
     network_free(transport->network);
     keyring_free(transport->keys);

@@ -122,8 +122,8 @@ static Outlet *find_outlet(const Worker *worker, const OrcaEnd *end)
     return lane < peer->lane_count ? &peer->outlets[lane] : NULL;
 }
 
-static void load(Worker *worker, Outlet *outlet, const OrcaLinkName *name,
-                 const OrcaMessage *message)
+static void add_to_batch(Worker *worker, Outlet *outlet, const OrcaLinkName *name,
+                         const OrcaMessage *message)
 {
     if (!outlet->batches)
         outlet->batches = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
@@ -137,8 +137,8 @@ static void load(Worker *worker, Outlet *outlet, const OrcaLinkName *name,
     wire_batch_add(batches->pdata[batches->len - 1], name, message);
 }
 
-static void load_one_by_one(Worker *worker, Outlet *outlet, const OrcaLinkName *name,
-                            const OrcaMessage *message)
+static void add_one_by_one(Worker *worker, Outlet *outlet, const OrcaLinkName *name,
+                           const OrcaMessage *message)
 {
     OrcaMessage part = {.kind = ORCA_MESSAGE_TUPLES, .data = message->data};
 
@@ -149,7 +149,7 @@ static void load_one_by_one(Worker *worker, Outlet *outlet, const OrcaLinkName *
         part.count++;
         part.size += tuple->length;
         if (part.size >= BATCH_BYTES || i + 1 == message->count) {
-            load(worker, outlet, name, &part);
+            add_to_batch(worker, outlet, name, &part);
             part = (OrcaMessage){.kind = part.kind, .data = (const char *)part.data + part.size};
         }
     }
@@ -167,9 +167,9 @@ void links_send(void *world, OrcaLink *link, const OrcaMessage *message)
         outlet->peer->flow.balance += message->count;
     if (tuples &&
         (message->size > BATCH_BYTES || worker->process->platform->bandwidth_bytes_per_s > 0))
-        load_one_by_one(worker, outlet, &link->name, message);
+        add_one_by_one(worker, outlet, &link->name, message);
     else
-        load(worker, outlet, &link->name, message);
+        add_to_batch(worker, outlet, &link->name, message);
 }
 
 /* The PEs of a host share its outgoing link. */
@@ -252,7 +252,7 @@ static void deliver_message(Worker *worker, const BatchHeader *batch, const Orca
         peer->flow.balance -= message->count;
 
     /* A lane that was in a step would add that step's time to the link's. */
-    if (peer && peer->far && worker->listening)
+    if (peer && peer->far && worker->just_woken)
         pe_measure(worker, &worker->latency_measures,
                    (double)MAX(worker->now_ns - batch->sent_ns, 0));
 }
@@ -307,6 +307,6 @@ void links_receive(Worker *worker)
         while ((name = wire_batch_next(batch, &offset, &message)))
             deliver_message(worker, batch, name, &message);
     }
-    worker->listening = FALSE;
+    worker->just_woken = FALSE;
     worker->time_use.receiving_wall_ns += clock_real_ns() - began_ns;
 }

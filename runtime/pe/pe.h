@@ -86,7 +86,8 @@ typedef struct {
     Reservoir wait_measures;
 } Replica;
 
-/* Where a lane's real time went since its last sample. */
+/* Where a lane's real time went since its last sample. A traced step is timed operator by operator;
+ * to burn is to spin for a stated cost. */
 typedef struct {
     int64_t since_wall_ns;
     int64_t since_cpu_ns;
@@ -142,7 +143,7 @@ struct Worker {
     GHashTable *peers;
     GPtrArray *unsent; /* outlets that have something to send */
     GQueue arrivals;
-    gboolean listening; /* it has just woken */
+    gboolean just_woken;
 
     /* spend.c */
     Replica *entered;
@@ -188,7 +189,7 @@ void pe_worker_wake(Worker *worker);
 void pe_worker_free(void *worker_data);
 void pe_worker_look_at_clock(Worker *worker);
 void pe_worker_flush(Worker *worker);
-void pe_worker_commit(Worker *worker);
+void pe_worker_commit(Worker *worker); /* its books and positions, to the counter page */
 
 /* Does what cannot wait for the end of a step: commands, arrivals, pushes. */
 void pe_worker_poll(Worker *worker);
@@ -217,7 +218,7 @@ void links_transmit(Worker *worker);
 void links_receive(Worker *worker);
 int64_t links_next_ns(const Worker *worker);
 
-/* Books the host's modelled link, and gives when the bytes will have left. */
+/* Reserves the host's modelled link, and gives when the bytes will have left. */
 int64_t links_leave_host_ns(const Worker *worker, uint64_t bytes);
 
 /* snapshot.c */

@@ -273,8 +273,8 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
         g_source_remove(self.beat);
     }
 
-    gboolean context = process->context.bootstrap != NULL;
-    if (context)
+    gboolean welcomed = process->context.bootstrap != NULL;
+    if (welcomed)
         leave(process, self.error);
     else
         g_propagate_error(error, g_steal_pointer(&self.error));
@@ -291,5 +291,5 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
     g_free(process->origin);
     worker_context_close(&process->context);
     keyring_free(process->keys);
-    return context;
+    return welcomed;
 }

@@ -86,16 +86,16 @@ static Pace report_time_use(Worker *worker, GArray *records)
 {
     const TimeUse *time_use = &worker->time_use;
     int64_t period_ns = clock_real_ns() - time_use->since_wall_ns;
-    int64_t loose_wall_ns = period_ns - time_use->slept_wall_ns - time_use->traced_wall_ns -
-                            time_use->burn_wall_ns - time_use->waited_wall_ns;
-    int64_t loose_cpu_ns =
+    int64_t untimed_wall_ns = period_ns - time_use->slept_wall_ns - time_use->traced_wall_ns -
+                              time_use->burn_wall_ns - time_use->waited_wall_ns;
+    int64_t untimed_cpu_ns =
         clock_cpu_ns() - time_use->since_cpu_ns - time_use->traced_cpu_ns - time_use->burn_cpu_ns;
-    double in_steps = MIN((double)time_use->untraced_wall_ns / (double)MAX(loose_wall_ns, 1), 1);
+    double in_steps = MIN((double)time_use->untraced_wall_ns / (double)MAX(untimed_wall_ns, 1), 1);
     double weights = 0;
     Pace pace = {
         .period_ns = period_ns,
-        .overhead_ns = loose_wall_ns + (worker->process->speed > 1 ? time_use->traced_wall_ns
-                                                                   : -time_use->untraced_wall_ns),
+        .overhead_ns = untimed_wall_ns + (worker->process->speed > 1 ? time_use->traced_wall_ns
+                                                                     : -time_use->untraced_wall_ns),
         .burn_ns = time_use->burn_wall_ns,
         .burn_cpu_ns = time_use->burn_cpu_ns,
     };
@@ -105,8 +105,8 @@ static Pace report_time_use(Worker *worker, GArray *records)
     FOR_EACH (Replica, replica, worker->replicas) {
         double share = weights > 0 ? replica->weight / weights : 0;
 
-        replica->busy_wall_ns += share * (double)MAX(loose_wall_ns, 0);
-        replica->cpu_ns += share * in_steps * (double)MAX(loose_cpu_ns, 0);
+        replica->busy_wall_ns += share * (double)MAX(untimed_wall_ns, 0);
+        replica->cpu_ns += share * in_steps * (double)MAX(untimed_cpu_ns, 0);
         replica->weight /= 2;
         record_measures(&replica->cost_measures, replica, "cost_s", records);
         record_measures(&replica->wait_measures, replica, "wait_s", records);
@@ -116,7 +116,7 @@ static Pace report_time_use(Worker *worker, GArray *records)
     /* Falling asleep and waking take CPU time too, but no wall time that a tuple could have had: a
      * lane with a queue does neither. Charged per tuple, they would lower its simulated capacity.
      */
-    int64_t awake_cpu_ns = MAX(MIN(loose_cpu_ns, loose_wall_ns), 0);
+    int64_t awake_cpu_ns = MAX(MIN(untimed_cpu_ns, untimed_wall_ns), 0);
     measure_transport(worker, (1 - in_steps) * (double)awake_cpu_ns, records);
     reset_time_use(worker);
     return pace;

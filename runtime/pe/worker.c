@@ -235,7 +235,7 @@ void pe_worker_sleep(Worker *worker, int64_t until_real_ns, void *socket)
                              poll_item(worker->running && !worker->fenced ? worker->inlet : NULL),
                              poll_item(socket)};
     int64_t next_ns = process->setup->duration_ns;
-    eventfd_t rings;
+    eventfd_t wakeups;
 
     if (worker->running && !worker->fenced)
         next_ns = MIN(next_ns, MIN(pe_report_next_ns(worker), links_next_ns(worker)));
@@ -249,8 +249,8 @@ void pe_worker_sleep(Worker *worker, int64_t until_real_ns, void *socket)
         ppoll(items, G_N_ELEMENTS(items),
               &(struct timespec){pause_ns / NS_PER_S, pause_ns % NS_PER_S}, NULL);
         if (items[0].revents)
-            eventfd_read(worker->wake_fd, &rings);
-        worker->listening = TRUE;
+            eventfd_read(worker->wake_fd, &wakeups);
+        worker->just_woken = TRUE;
     }
     pe_worker_look_at_clock(worker);
 }

@@ -1,4 +1,5 @@
-/* Estimates a clock offset from heartbeats, by Cristian's method, and waits for a time. */
+/* Estimates a clock offset from heartbeats, and waits for a time. The method is from Cristian,
+ * "Probabilistic clock synchronization" (1989). */
 #include "runtime/process/clock.h"
 
 int64_t clock_shift_ns;

@@ -20,7 +20,7 @@ struct CounterPage {
     uint32_t positions;
 };
 
-/* The space is claimed at once, because a full disk would otherwise be a SIGBUS later. */
+/* The space is reserved at once, because a full disk would otherwise be a SIGBUS later. */
 void *page_open(const char *path, size_t size, GError **error)
 {
     int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);

@@ -1,5 +1,5 @@
-/* How a PE's or an orchestrator's process begins: it greets its parent, and loads the scenario that
- * it is told of. */
+/* How a worker process, a PE's or an orchestrator's, begins: it greets its parent, and loads the
+ * scenario that it is told of. */
 #pragma once
 
 #include "plugins/plugins.h"

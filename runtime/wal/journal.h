@@ -9,7 +9,7 @@
 
 typedef struct Journal Journal;
 
-/* Replaces any file at `path`, as generation 1. */
+/* Replaces any file at `path`, as generation 1. `heading` is the run's settings. */
 Journal *journal_create(const char *path, GKeyFile *heading, GError **error);
 
 /* Only reads. Refuses a file that is no such journal, or has a newer format. */

@@ -118,7 +118,7 @@ typedef struct {
     int64_t period_ns;
     int64_t overhead_ns; /* on work that does not shrink with --speed, or that no model has */
     int64_t late_ns;     /* after the report was due */
-    int64_t burn_ns;
+    int64_t burn_ns;     /* spinning for stated costs */
     int64_t burn_cpu_ns;
 } Pace;
 

@@ -323,6 +323,7 @@ Process *process_find(const SimEngine *engine, uint32_t site, uint32_t pe, uint3
 /* job.c */
 void job_add(SimEngine *engine, const OrcaCommand *command);
 void tuple_job_free(SimEngine *engine, Job *job);
+/* Marks it, and the jobs connected to it, as stale. */
 void job_outdate(SimEngine *engine, uint32_t site, uint32_t number);
 void jobs_rewire(SimEngine *engine);
 void job_checkpoint(const Job *job, const OrcaCommand *command); /* begins or abandons one */

@@ -1,5 +1,5 @@
-/* Carries a lane's part of a checkpoint to the store. It goes through its host's uplink a chunk at
- * a time, so that tuples and other parts share the link with it. */
+/* Carries a lane's part of a checkpoint to where checkpoints are kept. It goes through its host's
+ * uplink a chunk at a time, so that tuples and other parts share the link with it. */
 #include "world/model/upload.h"
 #include "sim/tuple/tuple.h"
 

@@ -19,8 +19,9 @@ typedef struct {
     DrawStream stream;
     int64_t at_ns; /* of its next beginning or, while in force, of its end */
     gboolean in_force;
-    int64_t noticed_ns; /* if not 0, `at_ns` is that of its notice, and it begins at this time */
-    gboolean fatal;     /* a hang that lasts until it is detected, and so is a failure */
+    int64_t
+        announced_ns; /* if not 0, `at_ns` is when it is announced, and it begins at this time */
+    gboolean fatal;   /* a hang that lasts until it is detected, and so is a failure */
     OrcaPeStatus target;
 } Fault;
 
@@ -68,7 +69,7 @@ static void schedule_at(FaultSchedule *schedule, Fault *fault, int64_t at_ns)
 
 static void schedule_beginning(FaultSchedule *schedule, Fault *fault, int64_t now_ns, int64_t at_ns)
 {
-    fault->noticed_ns = fault->spec->notice_ns > 0 && at_ns > now_ns ? at_ns : 0;
+    fault->announced_ns = fault->spec->notice_ns > 0 && at_ns > now_ns ? at_ns : 0;
     schedule_at(schedule, fault, MAX(at_ns - fault->spec->notice_ns, now_ns));
 }
 
@@ -235,11 +236,11 @@ static gboolean find_target(const FaultSchedule *schedule, Fault *fault, OrcaPeV
     return TRUE;
 }
 
-static void record(const FaultSchedule *schedule, const Fault *fault, OrcaRecord line)
+static void record(const FaultSchedule *schedule, const Fault *fault, OrcaRecord row)
 {
-    line.time_ns = fault->at_ns;
-    line.site = site_of(schedule, fault->spec)->name;
-    schedule->plan->recorder->record(schedule->plan->recorder, &line);
+    row.time_ns = fault->at_ns;
+    row.site = site_of(schedule, fault->spec)->name;
+    schedule->plan->recorder->record(schedule->plan->recorder, &row);
 }
 
 static void record_fault(const FaultSchedule *schedule, const Fault *fault,
@@ -376,7 +377,7 @@ static FaultEffect state_of_service(const FaultSchedule *schedule, const OrcaFau
     return effect;
 }
 
-static FaultEffect state_of_partition(const FaultSchedule *schedule, const OrcaFaultSpec *spec)
+static FaultEffect state_of_stall(const FaultSchedule *schedule, const OrcaFaultSpec *spec)
 {
     OrcaInput input = {ORCA_INPUT_STALL, .name = spec->job, .text = spec->operator_name,
                        .partition = spec->partition};
@@ -421,7 +422,7 @@ static FaultEffect effect_of(const FaultSchedule *schedule, const Fault *fault)
         return (FaultEffect){fault->in_force ? FAULT_EFFECT_INPUT : FAULT_EFFECT_NONE, .site = site,
                              .input = {ORCA_INPUT_TEAR, .text = fault->spec->job}};
     case ORCA_FAULT_STALL:
-        return state_of_partition(schedule, fault->spec);
+        return state_of_stall(schedule, fault->spec);
     case ORCA_FAULT_POLICY_CRASH:
         return outage_of(fault, FAULT_EFFECT_POLICY);
     case ORCA_FAULT_CONTROLLER_CRASH:
@@ -439,11 +440,11 @@ static FaultEffect effect_of(const FaultSchedule *schedule, const Fault *fault)
     }
 }
 
-static FaultEffect give_notice(FaultSchedule *schedule, Fault *fault)
+static FaultEffect announce(FaultSchedule *schedule, Fault *fault)
 {
-    OrcaInput input = {ORCA_INPUT_HOST_NOTICE, .host = fault->host, .down_ns = fault->noticed_ns};
+    OrcaInput input = {ORCA_INPUT_HOST_NOTICE, .host = fault->host, .down_ns = fault->announced_ns};
 
-    fault->noticed_ns = 0;
+    fault->announced_ns = 0;
     schedule_at(schedule, fault, input.down_ns);
     return (FaultEffect){FAULT_EFFECT_INPUT, fault->spec->site, .input = input};
 }
@@ -457,8 +458,8 @@ FaultEffect fault_schedule_pop(FaultSchedule *schedule)
         return request_faults_pop(schedule->delayed);
 
     g_sequence_remove(g_sequence_get_begin_iter(schedule->upcoming));
-    if (fault->noticed_ns != 0)
-        return give_notice(schedule, fault);
+    if (fault->announced_ns != 0)
+        return announce(schedule, fault);
     if (fault->in_force) {
         fault->in_force = FALSE;
         g_ptr_array_remove(schedule->in_force[fault->spec->kind], fault);
