@@ -13,7 +13,7 @@
 #define THE_SAME_AGAIN 0.25
 #define DURING_RECOVERY 0.7
 #define AT_THE_SAME_INSTANT 0.1
-#define AT_THE_SUBJECT 0.5
+#define AT_THE_SUBJECT 0.5 /* the PE, host or site that a transition is about */
 #define WITH_REPAIR 0.25
 #define AT_ALL_PES 0.5
 #define AT_ONE_LINK 0.5
@@ -21,7 +21,7 @@
 #define FOREVER 0.5
 
 /* Among sites, some kinds are tried this many times as often. */
-#define AMONG_SITES 3
+#define MULTI_SITE_WEIGHT 3
 
 static gboolean chance(Hunt *hunt, double share)
 {
@@ -57,7 +57,7 @@ static const HuntKind *choose_kind(Hunt *hunt)
 
     FOR_EACH (const HuntKind, kind, hunt->bounds.kinds) {
         guint weight =
-            kind->weight * (has_partners(hunt) && concerns_partners(kind) ? AMONG_SITES : 1);
+            kind->weight * (has_partners(hunt) && concerns_partners(kind) ? MULTI_SITE_WEIGHT : 1);
 
         total += weight;
         if (one_of(hunt, total) < weight)
@@ -121,7 +121,7 @@ static int64_t choose_time(Hunt *hunt, const Span *transition, int64_t for_ns)
 {
     const OrcaSiteSpec *site = site_named(hunt, transition->target.site);
     int64_t detection_ns = site->platform.detection_ns;
-    int64_t round_ns = detection_ns + site->platform.pe_start_ns + site->platform.push_ns;
+    int64_t recovery_ns = detection_ns + site->platform.pe_start_ns + site->platform.push_ns;
     int64_t length_ns = transition->end_ns - transition->start_ns;
     const int64_t times_ns[] = {
         transition->start_ns,
@@ -134,7 +134,7 @@ static int64_t choose_time(Hunt *hunt, const Span *transition, int64_t for_ns)
         /* In force when it comes. */
         transition->start_ns - part_of(hunt, for_ns),
         /* Before anyone has seen what came of it. */
-        transition->end_ns + part_of(hunt, round_ns),
+        transition->end_ns + part_of(hunt, recovery_ns),
     };
 
     return times_ns[one_of(hunt, G_N_ELEMENTS(times_ns))];
@@ -165,7 +165,7 @@ static gboolean spares_pe(const Hunt *hunt, const Target *pe)
     return is_spared(hunt, pe->job) || is_spared(hunt, pe->host) || is_spared(hunt, pe->site);
 }
 
-static gboolean holds_at(const Span *placement, int64_t at_ns)
+static gboolean lasts_through(const Span *placement, int64_t at_ns)
 {
     return placement->start_ns < at_ns && at_ns <= placement->end_ns;
 }
@@ -175,7 +175,7 @@ static gboolean holds_spared_pe(const Hunt *hunt, const Outcome *outcome, const 
                                 int64_t at_ns)
 {
     FOR_EACH_VALUE (const Span, placement, outcome->placements) {
-        if (holds_at(placement, at_ns) && placement->target.site == place->site &&
+        if (lasts_through(placement, at_ns) && placement->target.site == place->site &&
             (place->host == NULL || placement->target.host == place->host) &&
             spares_pe(hunt, &placement->target))
             return TRUE;
@@ -196,7 +196,7 @@ static const Target *choose_pe(Hunt *hunt, const Outcome *outcome, const Target 
     FOR_EACH_VALUE (const Span, placement, outcome->placements) {
         const Target *pe = &placement->target;
 
-        if (!holds_at(placement, at_ns) || spares_pe(hunt, pe))
+        if (!lasts_through(placement, at_ns) || spares_pe(hunt, pe))
             continue;
 
         uint64_t name = (uint64_t)g_str_hash(pe->job) << 32 |

@@ -111,18 +111,18 @@ static char *path_from(const char *folder, const char *path)
 {
     g_autoptr(GFile) target = g_file_new_for_path(path);
     g_autoptr(GFile) base = g_file_new_for_path(folder);
-    g_autoptr(GString) way = g_string_new(NULL);
+    g_autoptr(GString) ups = g_string_new(NULL);
 
     while (g_file_has_parent(base, NULL)) {
         g_autofree char *rest = g_file_get_relative_path(base, target);
         GFile *parent = NULL;
 
         if (rest != NULL)
-            return g_strconcat(way->str, rest, NULL);
+            return g_strconcat(ups->str, rest, NULL);
         parent = g_file_get_parent(base);
         g_object_unref(base);
         base = parent;
-        g_string_append(way, "../");
+        g_string_append(ups, "../");
     }
     return NULL;
 }

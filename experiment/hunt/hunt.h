@@ -101,7 +101,7 @@ void hunt_add_action(OrcaNode *root, const HuntFault *action, OrcaNode *node);
 
 /* ---- trial.c: one run, in a worker process ---- */
 
-/* Something that a run did, or a PE's time in one state. */
+/* Something that a run did (a transition), or a PE's time in one state. */
 typedef struct {
     const char *kind; /* interned: "rescale", "starting", ... */
     uint64_t label;   /* a hash of its kind, its outcome and the words of its reason */
@@ -190,10 +190,10 @@ struct Hunt {
     const char *kind_names; /* "crash,host-down" */
     char **skipped;         /* expectations and invariants */
     gboolean invariants_only;
-    gboolean blind;   /* faults at random times */
-    gboolean tallies; /* it goes on after a finding */
-    guint jobs;
-    guint64 max_trials;
+    gboolean blind;     /* faults at random times */
+    gboolean tallies;   /* it goes on after a finding, to count the trials that fail */
+    guint jobs;         /* worker processes, as in --jobs */
+    guint64 max_trials; /* a trial is one run of the scenario */
     int64_t budget_ns;
     guint64 seed;
     ProgressFunc progress;
@@ -214,7 +214,7 @@ struct Hunt {
     guint64 injected[HUNT_MAX_KINDS]; /* by the position in hunt_kinds */
     char *inconclusive_reason;        /* the first */
 
-    GArray *finding; /* a schedule; NULL while there is none */
+    GArray *finding; /* a schedule that fails; NULL while there is none */
     Failure failure;
     guint found_with; /* faults, before shrinking */
     gint64 found_us;

@@ -9,12 +9,12 @@
 #define MAX_SURVIVORS 48
 
 /* A new placement lasts, so any later fault meets it. */
-#define PLACEMENT_WORTH 10
+#define PLACEMENT_NOVELTY 10
 
 /* A value beyond all that were seen is the nearest yet to one of its bounds. */
-#define EXTREME_WORTH 40
+#define EXTREME_NOVELTY 40
 
-/* Of survivors that showed nothing new, this share is built on all the same. */
+/* Of survivors (trials that did not fail) with nothing new, this share is built on all the same. */
 #define KEPT_ANYWAY 0.1
 
 typedef struct {
@@ -48,7 +48,7 @@ static void free_trial(void *data)
     g_free(trial);
 }
 
-static guint note(Search *search, uint64_t feature)
+static guint count_if_new(Search *search, uint64_t feature)
 {
     return g_hash_table_add(search->seen, GSIZE_TO_POINTER(hash_mix(feature))) ? 1 : 0;
 }
@@ -62,7 +62,7 @@ static guint count_new_coverage(Search *search, const Outcome *outcome)
 
     FOR_EACH_VALUE (const Span, span, outcome->transitions) {
         if (span->label != before)
-            novelty += note(search, hash_mix(before) + span->label);
+            novelty += count_if_new(search, hash_mix(before) + span->label);
         before = span->label;
     }
     for (guint i = 0; i < outcome->placements->len; i++) {
@@ -70,13 +70,14 @@ static guint count_new_coverage(Search *search, const Outcome *outcome)
         g_autofree char *placement =
             g_strjoin("/", pe->site, pe->job, pe->host, pe->operator_name, NULL);
 
-        novelty += PLACEMENT_WORTH * note(search, hash_bytes(placement, strlen(placement)));
+        novelty +=
+            PLACEMENT_NOVELTY * count_if_new(search, hash_bytes(placement, strlen(placement)));
     }
     for (guint i = 0; i < outcome->values->len; i++) {
         double value = fabs(g_array_index(outcome->values, double, i));
         int64_t size = isnormal(value) ? llround(4 * log2(value)) : INT32_MIN;
 
-        novelty += note(search, hash_mix(i + 1) + (uint64_t)size);
+        novelty += count_if_new(search, hash_mix(i + 1) + (uint64_t)size);
     }
     return novelty;
 }
@@ -85,7 +86,7 @@ static guint count_new_extremes(Search *search, const Trial *trial)
 {
     const GArray *values = trial->outcome->values;
     guint first = trial->schedule->len * values->len;
-    guint broken = 0;
+    guint new_extremes = 0;
 
     for (guint i = 0; i < values->len; i++) {
         double value = g_array_index(values, double, i);
@@ -101,10 +102,10 @@ static guint count_new_extremes(Search *search, const Trial *trial)
         }
 
         Extremes *extremes = &g_array_index(search->all_extremes, Extremes, first + i);
-        broken += value < extremes->lowest || value > extremes->highest ? 1 : 0;
+        new_extremes += value < extremes->lowest || value > extremes->highest ? 1 : 0;
         *extremes = (Extremes){fmin(extremes->lowest, value), fmax(extremes->highest, value)};
     }
-    return broken;
+    return new_extremes;
 }
 
 static double priority(const Trial *trial)
@@ -124,7 +125,7 @@ static void consider_survivor(Search *search, Trial *trial)
     guint faults = trial->schedule->len;
 
     trial->novelty = count_new_coverage(search, trial->outcome) +
-                     EXTREME_WORTH * count_new_extremes(search, trial);
+                     EXTREME_NOVELTY * count_new_extremes(search, trial);
     if (faults >= hunt->bounds.max_faults ||
         (faults > 0 &&
          (hunt->blind || (trial->novelty == 0 && draw_uniform(&hunt->stream) >= KEPT_ANYWAY)))) {

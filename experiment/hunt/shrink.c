@@ -177,7 +177,7 @@ static gboolean on_outcome(void *data, guint index, Outcome *outcome)
 }
 
 /* Takes what `offer` proposes for as long as that still fails. */
-static gboolean exhaust(Hunt *hunt, Offer offer, guint index, GError **error)
+static gboolean shrink_by(Hunt *hunt, Offer offer, guint index, GError **error)
 {
     for (;;) {
         g_autoptr(GPtrArray) schedules =
@@ -231,16 +231,16 @@ gboolean hunt_shrink(Hunt *hunt, GError **error)
 
     /* A change to one fault can make another needless. */
     for (guint before = 0; before != hunt->finding->len;) {
-        if (!exhaust(hunt, offer_fewer, 0, error))
+        if (!shrink_by(hunt, offer_fewer, 0, error))
             return FALSE;
         before = hunt->finding->len;
         for (size_t i = 0; i < G_N_ELEMENTS(for_each) * before; i++) {
-            if (!exhaust(hunt, for_each[i / before], (guint)(i % before), error))
+            if (!shrink_by(hunt, for_each[i / before], (guint)(i % before), error))
                 return FALSE;
         }
-        if (!exhaust(hunt, offer_fewer, 0, error))
+        if (!shrink_by(hunt, offer_fewer, 0, error))
             return FALSE;
     }
     hunt->minimal = !launch_interrupted && g_get_monotonic_time() < hunt->deadline_us;
-    return exhaust(hunt, offer_in_order, 0, error);
+    return shrink_by(hunt, offer_in_order, 0, error);
 }

@@ -8,11 +8,11 @@
 #define GRACE_S 1.0
 
 /* A longer span is judged at this many times. */
-#define MAX_STEPS 32
+#define MAX_CHECKS 32
 
 static double step_s(double from_s, double until_s)
 {
-    return fmax(GRACE_S, (until_s - from_s) / MAX_STEPS);
+    return fmax(GRACE_S, (until_s - from_s) / MAX_CHECKS);
 }
 
 /* While a site's controller is down, what it has started goes on. */

@@ -22,7 +22,7 @@ typedef enum {
     FACTS_FAULTS,
     FACTS_ACTIONS,
     FACTS_PES,
-    FACTS_STAYS,
+    FACTS_STAYS, /* the times for which a site ran another's job as its writer */
     FACTS_BACKUPS,
     FACTS_SUSPENSIONS,
     FACTS_TRAFFIC,

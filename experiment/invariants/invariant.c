@@ -18,7 +18,8 @@
 typedef struct {
     const char *name;
     const char *meaning;
-    const char *of_quiet_end; /* one of these three is not NULL */
+    /* One of these three is not NULL. A quiet end: no fault in the run's last `within_s`. */
+    const char *of_quiet_end;
     const char *of_whole_run;
     void (*of_history)(const History *history, GStrvBuilder *broken);
 } Invariant;

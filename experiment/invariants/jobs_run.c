@@ -11,7 +11,7 @@
 /* What a checkpoint may take besides its stated state. */
 #define CHECKPOINT_BYTES 1e6
 
-/* One job in one quiet time. */
+/* One job in one quiet time: a span in which nothing changes, by is_quiet(). */
 typedef struct {
     const History *history;
     const Fact *submission;
@@ -26,7 +26,7 @@ static gboolean is_in_force(const Case *at, const Fact *fault)
     return fact_overlaps(fault, at->from_s, at->until_s);
 }
 
-static gboolean is_loss(const Fact *fault)
+static gboolean is_site_loss(const Fact *fault)
 {
     return fact_is(fault, "site_down") ||
            (fact_is(fault, "partition") && fault->peer == ORCA_NO_INDEX);
@@ -47,7 +47,7 @@ static gboolean is_quiet(const History *history, double from_s, double until_s, 
                               history->agreements, llround(from_s * NS_PER_S))) >= until_s;
 }
 
-static gboolean lives(const Case *at, const Fact *submission)
+static gboolean is_wanted(const Case *at, const Fact *submission)
 {
     FOR_EACH_VALUE (const Fact, action, at->history->facts[FACTS_ACTIONS]) {
         if (fact_is(action, "cancel") && action->site == submission->site &&
@@ -109,7 +109,7 @@ static const Fact *find_fault(const Case *at, uint32_t site, const char *kind, c
 }
 
 /* Lost hosts aside. */
-static gboolean is_sound(const Case *at, uint32_t site)
+static gboolean has_no_fault(const Case *at, uint32_t site)
 {
     return find_fault(at, site, NULL, NULL) == NULL;
 }
@@ -198,7 +198,7 @@ static gboolean keeps_checkpoints(const Case *at, uint32_t site)
                               : g_str_has_suffix(decision.term, "/default")));
 }
 
-/* A sound site that home may ask, and that would say yes but for its room. */
+/* A site with no fault that home may ask, and that would say yes but for its room. */
 static gboolean is_partner(const Case *at, uint32_t site, OrcaAsk role, double *cores)
 {
     const History *history = at->history;
@@ -208,7 +208,7 @@ static gboolean is_partner(const Case *at, uint32_t site, OrcaAsk role, double *
         if (!orca_inventory_has_installed(history->inventories->pdata[site], vertex->kind))
             return FALSE;
     }
-    return site != at->home && is_sound(at, site) &&
+    return site != at->home && has_no_fault(at, site) &&
            orca_agreements_link(history->agreements, at->home, site).loss == 0 &&
            (role != ORCA_ASK_BACKUP || home->backups == NULL ||
             g_strv_contains((const char *const *)home->backups, history_site(history, site))) &&
@@ -229,7 +229,7 @@ static uint32_t find_partner(const Case *at, OrcaAsk role, gboolean with_room)
 
 /* Whether the sites could tell that no silent one runs the job. `home_lost_s` is set if its own is.
  */
-static gboolean silences_are_clear(const Case *at, double *home_lost_s)
+static gboolean silent_sites_are_ruled_out(const Case *at, double *home_lost_s)
 {
     const History *history = at->history;
 
@@ -238,9 +238,10 @@ static gboolean silences_are_clear(const Case *at, double *home_lost_s)
             continue;
         if (fault->from_s >= *home_lost_s)
             return FALSE;
-        if (!is_loss(fault) && !fact_is(fault, "partition") && !fact_is(fault, "controller_crash"))
+        if (!is_site_loss(fault) && !fact_is(fault, "partition") &&
+            !fact_is(fault, "controller_crash"))
             continue;
-        if (!is_loss(fault) || orca_agreements_organization_count(history->agreements) > 0 ||
+        if (!is_site_loss(fault) || orca_agreements_organization_count(history->agreements) > 0 ||
             !is_quiet(history, fault->from_s - history->within_s, fault->from_s + history->within_s,
                       fault) ||
             !runs_at(at, at->home, nextafter(fault->from_s, 0)))
@@ -278,14 +279,14 @@ static uint32_t find_place(const Case *at)
     double home_lost_s = INFINITY;
     uint32_t site = ORCA_NO_INDEX;
 
-    if (!silences_are_clear(at, &home_lost_s))
+    if (!silent_sites_are_ruled_out(at, &home_lost_s))
         return ORCA_NO_INDEX;
     if (isfinite(home_lost_s))
         return has_backup &&
                        is_quiet(at->history, nextafter(home_lost_s, INFINITY), at->until_s, NULL)
                    ? find_partner(at, ORCA_ASK_BACKUP, TRUE)
                    : ORCA_NO_INDEX;
-    if (!is_sound(at, at->home))
+    if (!has_no_fault(at, at->home))
         return ORCA_NO_INDEX;
     if (is_away && has_room(at, at->home, INFINITY))
         return at->home;
@@ -318,7 +319,7 @@ static void judge(const History *history, double until_s, GStrvBuilder *broken)
     FOR_EACH_VALUE (const Fact, action, history->facts[FACTS_ACTIONS]) {
         Case at = {history, action, history_graph(history, action), action->site, from_s, until_s};
 
-        if (at.graph == NULL || !lives(&at, action) || !can_be_judged(at.graph) || has_run(&at))
+        if (at.graph == NULL || !is_wanted(&at, action) || !can_be_judged(at.graph) || has_run(&at))
             continue;
 
         uint32_t site = find_place(&at);

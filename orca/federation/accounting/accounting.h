@@ -14,7 +14,8 @@ typedef enum {
     CLAIM_DENIED,
 } ClaimState;
 
-/* This site's lease on one slot of a quota, for one source. */
+/* This site's lease on one slot of a quota: the right to share one source. It is neither a
+ * steerer's claim nor a host's slot. */
 typedef struct {
     uint32_t organization;
     const char *term;

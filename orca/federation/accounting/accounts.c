@@ -11,7 +11,7 @@ static uint32_t center_of(const OrcaFederation *federation, uint32_t organizatio
     return orca_agreements_organization(federation->agreements, organization)->accounting;
 }
 
-static gboolean is_accountable(const OrcaFederation *federation, uint32_t organization)
+static gboolean reports_to_center(const OrcaFederation *federation, uint32_t organization)
 {
     return center_of(federation, organization) != ORCA_NO_INDEX &&
            orca_agreements_is_member(federation->agreements, organization, federation->site);
@@ -21,7 +21,7 @@ static gboolean is_accountable(const OrcaFederation *federation, uint32_t organi
 static uint32_t ledger_site(const OrcaFederation *federation)
 {
     for (uint32_t i = 0; i < orca_agreements_organization_count(federation->agreements); i++) {
-        if (is_accountable(federation, i))
+        if (reports_to_center(federation, i))
             return center_of(federation, i);
     }
     return federation->site;
@@ -99,7 +99,7 @@ static void report_source_count(OrcaFederation *federation)
     for (uint32_t i = 0; count != accounts->source_count &&
                          i < orca_agreements_organization_count(federation->agreements);
          i++) {
-        if (is_accountable(federation, i))
+        if (reports_to_center(federation, i))
             messaging_send_reliably(
                 federation, center_of(federation, i), "census",
                 message_put_number(message_new("census", NULL), "sources", count));

@@ -1,5 +1,6 @@
 /* A hosted job: another site's job or data that this site backs up, stores or runs.
- * protected_job.h has the owner's side. */
+ * protected_job.h has the owner's side. With backup="pair", a second copy of the job runs here all
+ * along, muted: its output is dropped until it is promoted. */
 #pragma once
 
 #include "orca/federation/backup/protected_job.h"
@@ -29,7 +30,7 @@ typedef struct {
     OrcaGraph *graph;
     double cores;
     int64_t origin_ns;
-    gboolean resumes; /* by its own class; a second copy takes checkpoints whatever that is */
+    gboolean resumes; /* by its own `recovery`; a second copy takes checkpoints whatever that is */
     JobSettings settings;
 
     HostedState state;
@@ -48,7 +49,7 @@ typedef struct {
     gboolean orphaned;       /* it has taken over, and the owner has been silent since */
     gboolean interrupted;    /* it has stopped here, and its owner has not been told */
     gboolean present;        /* all of its PEs have started, and it writes */
-    gboolean has_vote;
+    gboolean has_vote;       /* of the witness; see witness.c */
     gboolean outvoted;
     int64_t ballot_ns;
 

@@ -43,7 +43,7 @@ static void set_present(OrcaFederation *federation, HostedJob *hosted, gboolean 
 }
 
 /* Keeps what a copy that writes has done. */
-static void follow(OrcaFederation *federation, HostedJob *hosted)
+static void keep_progress(OrcaFederation *federation, HostedJob *hosted)
 {
     const LocalJob *local = hosted_job_local(federation, hosted);
 
@@ -58,7 +58,7 @@ static void release(OrcaFederation *federation, HostedJob *hosted)
 {
     if (hosted->managed == NULL)
         return;
-    follow(federation, hosted);
+    keep_progress(federation, hosted);
     hosting_accrue(federation, hosted);
     set_present(federation, hosted, FALSE);
     if (!hosted->muted && hosted->managed->refusal == NULL) {
@@ -247,7 +247,8 @@ static void take_over(OrcaFederation *federation, HostedJob *hosted, int64_t sin
     hosted->state = HOSTED_RUNNING;
 }
 
-static int64_t silence_ns(const OrcaFederation *federation, const HostedJob *hosted, double leases)
+static int64_t silence_deadline_ns(const OrcaFederation *federation, const HostedJob *hosted,
+                                   double leases)
 {
     return MAX(hosted->heard_ns, federation->resumed_ns) +
            (int64_t)(leases * (double)message_lease_ns(hosted->renewal));
@@ -260,11 +261,11 @@ static gboolean may_take_over(OrcaFederation *federation, HostedJob *hosted)
     gboolean needs_vote = witness != ORCA_NO_INDEX && has_one_writer(hosted->graph) &&
                           !hosted->has_vote && !is_asked_to_run(hosted);
 
-    if (needs_vote && timer_expired(federation, silence_ns(federation, hosted, 1)) &&
+    if (needs_vote && timer_expired(federation, silence_deadline_ns(federation, hosted, 1)) &&
         timer_repeat(federation, &hosted->ballot_ns,
                      message_lease_ns(hosted->renewal) / RENEWALS_PER_LEASE))
         witness_ask(federation, witness, hosted->owner, hosted_job_name(hosted), hosted->epoch);
-    return timer_expired(federation, silence_ns(federation, hosted, 1 + LEASE_MARGIN)) &&
+    return timer_expired(federation, silence_deadline_ns(federation, hosted, 1 + LEASE_MARGIN)) &&
            !needs_vote;
 }
 
@@ -297,7 +298,7 @@ static void reconcile_interrupted(OrcaFederation *federation, HostedJob *hosted)
 {
     if (timer_expired(federation, hosted->retry_ns) &&
         (hosted->orphaned ||
-         timer_expired(federation, silence_ns(federation, hosted, 1 + LEASE_MARGIN)))) {
+         timer_expired(federation, silence_deadline_ns(federation, hosted, 1 + LEASE_MARGIN)))) {
         hosted->orphaned = TRUE;
         take_over(federation, hosted,
                   MIN(hosted->silent_since_ns, federation->resumed_ns > hosted->left_ns
@@ -322,7 +323,7 @@ static void on_no_place(OrcaFederation *federation, HostedJob *hosted)
 
 static void offer_data(OrcaFederation *federation, const HostedJob *hosted)
 {
-    gboolean offered = timer_expired(federation, silence_ns(federation, hosted, 1)) ||
+    gboolean offered = timer_expired(federation, silence_deadline_ns(federation, hosted, 1)) ||
                        orca_node_get(hosted->renewal, "unserved") != NULL;
 
     if (hosted->owes_reply) {
@@ -370,7 +371,7 @@ static void reconcile_running(OrcaFederation *federation, HostedJob *hosted, con
 
 static void reconcile_job(OrcaFederation *federation, HostedJob *hosted, guint position)
 {
-    follow(federation, hosted);
+    keep_progress(federation, hosted);
     hosting_accrue(federation, hosted);
     if (federation->down[SERVICE_SITE]) {
         hosted->interrupted |= hosted->state == HOSTED_RUNNING;

@@ -129,7 +129,7 @@ const char *hosting_lack_of_room(const OrcaFederation *federation, const HostedJ
                                  guint earlier)
 {
     int32_t priority = hosting_priority(hosted);
-    int32_t rivals =
+    int32_t rival_priority =
         hosted->role == ORCA_ASK_OFFLOAD || priority == INT32_MAX ? priority : priority + 1;
     double promised_cores = 0;
     int64_t slots = 0;
@@ -149,7 +149,7 @@ const char *hosting_lack_of_room(const OrcaFederation *federation, const HostedJ
     double all_cores = local_jobs_capacity(federation, INT32_MAX).free_cores;
     if (all_cores == 0)
         return "its hosts are down";
-    if (hosted->cores > local_jobs_capacity(federation, rivals).free_cores ||
+    if (hosted->cores > local_jobs_capacity(federation, rival_priority).free_cores ||
         (hosted->role == ORCA_ASK_BACKUP && promised_cores > all_cores))
         return "it has no room";
     return slots > local_jobs_free_slots(federation, priority) ? "it has no free slot" : NULL;
@@ -158,16 +158,16 @@ const char *hosting_lack_of_room(const OrcaFederation *federation, const HostedJ
 static char *check_room(OrcaFederation *federation, const HostedJob *hosted, const GPtrArray *all,
                         guint earlier)
 {
-    double owners = 0;
+    double owner_cores = 0;
 
     for (guint i = 0; i <= earlier; i++) {
         const HostedJob *other = all->pdata[i];
 
         if (other->state <= HOSTED_RUNNING && other->owner == hosted->owner &&
             other->role == hosted->role)
-            owners += other->cores;
+            owner_cores += other->cores;
     }
-    if (owners > hosted->to_run.cores * (1 + 1e-9))
+    if (owner_cores > hosted->to_run.cores * (1 + 1e-9))
         return refuse_by(federation, hosted, "capacity", hosted->to_run.term);
     if (accounts_is_overdrawn(federation, hosted->owner, &hosted->to_run))
         return refuse_by(federation, hosted, "credit", hosted->to_run.term);

@@ -74,7 +74,8 @@ static void describe_job(const ProtectedJob *job, OrcaNode *renewal)
         message_add(renewal, "fusion", "value", *rule, NULL);
 }
 
-static void add_wishes(const OrcaFederation *federation, const ProtectedJob *job, OrcaNode *renewal)
+static void add_settings_and_actions(const OrcaFederation *federation, const ProtectedJob *job,
+                                     OrcaNode *renewal)
 {
     settings_write(&job->settings, renewal);
     message_put_number(renewal, "priority", job->settings.priority);
@@ -126,7 +127,7 @@ void lease_renew(OrcaFederation *federation, ProtectedJob *job)
     if (job->graph != NULL && job->lease < LEASE_STANDBY)
         describe_job(job, renewal);
     if (job->graph != NULL)
-        add_wishes(federation, job, renewal);
+        add_settings_and_actions(federation, job, renewal);
     else if (job->state == JOB_DATA_LOST ||
              local_jobs_capacity(federation, INT32_MAX).free_cores == 0)
         orca_node_set(renewal, "unserved", "yes");

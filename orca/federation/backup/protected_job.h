@@ -20,7 +20,7 @@
  *   EVICTING          FAILING      it is evicted because the site went down
  *   FAILING           SITE_DOWN    the site has answered
  *   AWAY              SITE_DOWN    the site went down
- *   SITE_DOWN         AWAY         the site is back; a job of the class `terminate` is dropped
+ *   SITE_DOWN         AWAY         the site is back; a job with recovery="terminate" is dropped
  *   HOME              DATA_LOST    stored data: the store failed
  *   DATA_LOST         HOME         it has been restored
  */
@@ -35,8 +35,9 @@ typedef enum {
     JOB_DATA_LOST,
 } JobState;
 
-/* What the backup site has said in this epoch. It moves whatever the JobState: in a partition, a
- * job can be in any of those while its backup site takes over.
+/* An epoch numbers one arrangement with a backup site; messages of earlier ones are ignored.
+ * This is what the backup site has said in this epoch. It moves whatever the JobState: in a
+ * partition, a job can be in any of those while its backup site takes over.
  *
  *   From       To         When
  *   NONE       REQUESTED  a backup site is chosen, which starts an epoch
@@ -105,7 +106,7 @@ typedef struct {
     OrcaGraph *graph;
     OrcaRequest submitted;
     double cores;
-    int64_t origin_ns;
+    int64_t origin_ns; /* when its sources' logs began */
     Copy copy;
     JobSettings settings;
 
@@ -122,7 +123,7 @@ typedef struct {
     uint32_t epoch;
     Want want;
     gboolean lent;              /* the backup site has been asked to run it, in this epoch */
-    gboolean leaving;           /* the backup site is to be passed over once it has stood down */
+    gboolean leaving;           /* the backup site is to be replaced once it has returned the job */
     uint32_t replicated_number; /* of the backup site's copy */
     int64_t lease_until_ns;
     int64_t heard_ns;
@@ -152,7 +153,7 @@ typedef struct {
     uint32_t submitter; /* the orchestrator whose job it is */
     gboolean watched;   /* that reads metrics */
     GPtrArray *actions; /* of OrcaNode: those that wait for it while it is away */
-    char *shown;        /* the layout abroad that the orchestrator last saw */
+    char *shown;        /* its layout at the backup site, as last shown to the orchestrator */
 } ProtectedJob;
 
 /* Whether this site has stopped the job, or has been asked to. */

@@ -72,7 +72,7 @@ static void add_new_jobs(OrcaFederation *federation)
     }
 }
 
-/* Whether its absence counts as downtime. A job that its class drops with the site does not. */
+/* Whether its absence counts as downtime. That of a job that ends with its site does not. */
 static gboolean is_missing(const ProtectedJob *job)
 {
     if (job->state == JOB_FAILING || job->state == JOB_SITE_DOWN)

@@ -8,7 +8,7 @@
 
 #define MAX_DOUBLINGS 10
 
-static gboolean fits_by_sums(const OrcaFederation *federation, const ProtectedJob *job)
+static gboolean fits_in_total(const OrcaFederation *federation, const ProtectedJob *job)
 {
     double cores = local_jobs_capacity(federation, job->settings.priority).free_cores;
 
@@ -17,15 +17,15 @@ static gboolean fits_by_sums(const OrcaFederation *federation, const ProtectedJo
                settings_slots(&job->settings);
 }
 
-static gboolean is_unfit(const OrcaFederation *federation, const ProtectedJob *job)
+static gboolean found_no_place(const OrcaFederation *federation, const ProtectedJob *job)
 {
     return job->unfit_version == federation->local_jobs->room_version;
 }
 
-/* Of a job that is away. Once the sums have proved wrong, something has to change first. */
+/* Of a job that is away. Once the totals have proved wrong, something has to change first. */
 static gboolean has_room_for(const OrcaFederation *federation, const ProtectedJob *job)
 {
-    return fits_by_sums(federation, job) && !is_unfit(federation, job);
+    return fits_in_total(federation, job) && !found_no_place(federation, job);
 }
 
 /* Of a job that is here. While there are slots, its policy has a lease in which to restart it. */
@@ -50,13 +50,13 @@ static gboolean belongs_elsewhere(OrcaFederation *federation, const ProtectedJob
            (job->cores > 0 && local_jobs_capacity(federation, INT32_MAX).free_cores < job->cores);
 }
 
-/* A backup is for failures, not for a job that gives way to more important ones on sound hosts. */
+/* A backup is for failures, not for a job that yields to more important ones on healthy hosts. */
 static gboolean needs_backup_now(OrcaFederation *federation, const ProtectedJob *job,
                                  const LocalJob *local)
 {
     if (local == NULL)
-        return is_unfit(federation, job) ||
-               (!local_hosts_are_up(federation) && !fits_by_sums(federation, job));
+        return found_no_place(federation, job) ||
+               (!local_hosts_are_up(federation) && !fits_in_total(federation, job));
     return !local_hosts_are_up(federation) && is_stuck(federation, job, local);
 }
 
@@ -238,7 +238,7 @@ static void warn_if_unplaced(OrcaFederation *federation, ProtectedJob *job, cons
         (local != NULL
              ? may_leave && (job->graph->offloads ? is_stuck(federation, job, local)
                                                   : needs_backup_now(federation, job, local))
-             : is_unfit(federation, job));
+             : found_no_place(federation, job));
 
     job->unplaced_since_ns = unplaced ? MIN(job->unplaced_since_ns, federation->now_ns) : NEVER_NS;
     job->unplaced_told &= unplaced;
@@ -260,7 +260,7 @@ static void warn_if_unplaced(OrcaFederation *federation, ProtectedJob *job, cons
 /* `local` is NULL while the job is away. */
 void relocation_reconcile(OrcaFederation *federation, ProtectedJob *job, const LocalJob *local)
 {
-    if (local == NULL && job->was_stuck && fits_by_sums(federation, job))
+    if (local == NULL && job->was_stuck && fits_in_total(federation, job))
         job->unfit_version = federation->local_jobs->room_version;
     job->was_stuck = FALSE;
 

@@ -230,30 +230,30 @@ typedef struct {
     GArray *jobs;
     GArray *sites;
     GArray *offers;
-} Choice;
+} JointProblem;
 
 static gboolean permits(uint32_t job, uint32_t backup, void *data)
 {
-    const Choice *choice = data;
+    const JointProblem *joint = data;
 
-    return orca_node_child(choice->needs->pdata[job], "candidate",
-                           site_name(choice->federation, backup)) != NULL;
+    return orca_node_child(joint->needs->pdata[job], "candidate",
+                           site_name(joint->federation, backup)) != NULL;
 }
 
-static void deduct(const Choice *choice, const Client *client, uint32_t backup_site, double *cores,
-                   double *bytes)
+static void deduct(const JointProblem *joint, const Client *client, uint32_t backup_site,
+                   double *cores, double *bytes)
 {
     FOR_EACH (OrcaNode, need, client->needs->children) {
-        if (site_in(choice->federation, need, "keeper") != backup_site)
+        if (site_in(joint->federation, need, "keeper") != backup_site)
             continue;
         *cores = fmax(*cores - message_amount(need, "cores"), 0);
         *bytes = fmax(*bytes - message_amount(need, "bytes"), 0);
     }
 }
 
-static void add_candidate(const Choice *choice, uint32_t backup_site)
+static void add_candidate(const JointProblem *joint, uint32_t backup_site)
 {
-    const OrcaFederation *federation = choice->federation;
+    const OrcaFederation *federation = joint->federation;
     const GArray *clients = federation->selection->clients;
     OrcaBackupSite site = {backup_site,
                            orca_agreements_site(federation->agreements, backup_site)->reliability,
@@ -275,19 +275,19 @@ static void add_candidate(const Choice *choice, uint32_t backup_site)
                                  runs.price_per_core_h * runs.exchange_rate,
                                  stores.price_per_gb * stores.exchange_rate};
 
-        deduct(choice, client, backup_site, &site.cores, &site.bytes);
-        deduct(choice, client, backup_site, &offer.cores, &offer.bytes);
+        deduct(joint, client, backup_site, &site.cores, &site.bytes);
+        deduct(joint, client, backup_site, &offer.cores, &offer.bytes);
         if (client->site != backup_site && (runs.allowed || stores.allowed))
-            g_array_append_val(choice->offers, offer);
+            g_array_append_val(joint->offers, offer);
     }
-    g_array_append_val(choice->sites, site);
+    g_array_append_val(joint->sites, site);
 }
 
-static void gather(const Choice *choice)
+static void gather(const JointProblem *joint)
 {
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 
-    FOR_EACH_VALUE (const Client, client, choice->federation->selection->clients) {
+    FOR_EACH_VALUE (const Client, client, joint->federation->selection->clients) {
         FOR_EACH (OrcaNode, need, client->needs->children) {
             OrcaBackupJob job = {client->site, message_amount(need, "cores"),
                                  message_amount(need, "bytes"),
@@ -295,14 +295,14 @@ static void gather(const Choice *choice)
 
             if (need->children->len == 0)
                 continue;
-            g_array_append_val(choice->jobs, job);
-            g_ptr_array_add(choice->needs, need);
+            g_array_append_val(joint->jobs, job);
+            g_ptr_array_add(joint->needs, need);
             FOR_EACH (OrcaNode, candidate, need->children) {
-                uint32_t backup_site = site_in(choice->federation, candidate, "name");
+                uint32_t backup_site = site_in(joint->federation, candidate, "name");
 
                 if (backup_site != ORCA_NO_INDEX &&
                     g_hash_table_add(known, GUINT_TO_POINTER(backup_site + 1)))
-                    add_candidate(choice, backup_site);
+                    add_candidate(joint, backup_site);
             }
         }
     }
@@ -314,10 +314,10 @@ static void assign(OrcaFederation *federation)
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(OrcaBackupJob));
     g_autoptr(GArray) sites = g_array_new(FALSE, FALSE, sizeof(OrcaBackupSite));
     g_autoptr(GArray) offers = g_array_new(FALSE, FALSE, sizeof(OrcaBackupOffer));
-    Choice choice = {federation, needs, jobs, sites, offers};
+    JointProblem joint = {federation, needs, jobs, sites, offers};
     OrcaNode *assignments = NULL;
 
-    gather(&choice);
+    gather(&joint);
     federation->selection->choose_ns =
         jobs->len > 0 ? federation->now_ns + federation->inventory->refresh_ns : NEVER_NS;
     if (jobs->len == 0)
@@ -327,7 +327,7 @@ static void assign(OrcaFederation *federation)
     g_autofree uint32_t *chosen = g_new(uint32_t, jobs->len);
     orca_choose_backups(
         &(OrcaBackupProblem){jobs->len, job, sites->len, (const OrcaBackupSite *)sites->data,
-                             offers->len, (const OrcaBackupOffer *)offers->data, permits, &choice},
+                             offers->len, (const OrcaBackupOffer *)offers->data, permits, &joint},
         chosen);
     for (guint i = 0; i < jobs->len; i++) {
         assignments = assignments != NULL ? assignments : message_new("advice", NULL);

@@ -20,7 +20,7 @@ static void relay(OrcaFederation *federation, const ProtectedJob *job, OrcaNotic
 
 void steering_hold(OrcaFederation *federation, ProtectedJob *job, const OrcaRequest *request)
 {
-    /* It is about a PE that the job has left behind, and would only restart a sound one. */
+    /* It is about a PE that the job has left behind, and would only restart a healthy one. */
     if (request->kind == ORCA_REQUEST_RESTART_PE && job->shown == NULL) {
         relay(federation, job,
               (OrcaNotice){ORCA_NOTICE_OUTCOME, .text = "it starts wherever the job goes",

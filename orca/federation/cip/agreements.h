@@ -57,7 +57,8 @@ uint32_t orca_agreements_scheduler(const OrcaAgreements *agreements, uint32_t si
 
 /* ---- Labels ---- */
 
-/* In one site's lattices. All zeros is public, and of the lowest integrity. */
+/* In one site's lattices: its ordered levels of secrecy and integrity, and its set of categories.
+ * All zeros is public, and of the lowest integrity. */
 typedef struct {
     uint32_t secrecy;
     uint32_t integrity;
@@ -142,7 +143,7 @@ extern const char *const orca_model_names[];
 extern const char *const orca_ask_names[];
 
 typedef enum {
-    /* origin: see its record. Allowed if the asker could get it in some form, sanitized or not. */
+    /* origin: see its advert. Allowed if the asker could get it in some form, sanitized or not. */
     ORCA_ASK_DISCOVER,
     ORCA_ASK_READ,    /* origin: get it, or anything derived from it. Labels count too. */
     ORCA_ASK_RUN,     /* model, operator_name */

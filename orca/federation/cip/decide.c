@@ -131,8 +131,8 @@ static void tighten(OrcaDecision *decision, const OrcaDecision *grant)
     }
 }
 
-static void bind_by(const Evaluation *evaluation, const Cip *cip, const Term *term,
-                    OrcaDecision *decision)
+static void apply_limits_of(const Evaluation *evaluation, const Cip *cip, const Term *term,
+                            OrcaDecision *decision)
 {
     OrcaDecision grant = term->grant;
 
@@ -210,7 +210,7 @@ static OrcaDecision by_terms(const Evaluation *evaluation)
         if (above == NULL && term->allows && decision.term == NULL)
             decision.term = term->name;
         if (term->allows)
-            bind_by(evaluation, cip, term, &decision);
+            apply_limits_of(evaluation, cip, term, &decision);
         if (term->priced && cip->depth < pricing_depth) {
             pricing = term;
             pricing_depth = cip->depth;

@@ -63,6 +63,7 @@ typedef struct {
     int64_t until_ns;
 } Period;
 
+/* One <allow> or <deny> of a CIP. */
 typedef struct {
     const char *name; /* "cip/term" */
     Location location;
@@ -90,9 +91,9 @@ typedef struct Cip {
     SiteSet grantees;
     gboolean allows_by_default;
     Period period;
-    const struct Cip *superior;
-    uint32_t depth; /* how many superiors it has */
-    GArray *terms;  /* of Term */
+    const struct Cip *superior; /* the CIP that it is `under`, whose terms overrule its own */
+    uint32_t depth;             /* how many superiors it has */
+    GArray *terms;              /* of Term */
 } Cip;
 
 typedef struct {

@@ -206,7 +206,7 @@ gboolean orca_label_translate(const OrcaAgreements *agreements, uint32_t from, O
 {
     const Lattice *source = agreements_site(agreements, from)->lattice;
     const Lattice *target = agreements_site(agreements, to)->lattice;
-    OrcaLabel left = label; /* what no rule has translated */
+    OrcaLabel untranslated = label; /* what no rule has translated */
     OrcaLabel sum = {0};
 
     if (!fits(source, label))
@@ -222,11 +222,11 @@ gboolean orca_label_translate(const OrcaAgreements *agreements, uint32_t from, O
         if (subject == ORCA_NO_INDEX || !result_in(rule, target, &result))
             continue;
         if (rule->secrecy != NULL && subject == label.secrecy && subject > 0)
-            left.secrecy = 0;
+            untranslated.secrecy = 0;
         else if (rule->category != NULL && (label.categories >> subject & 1) != 0)
-            left.categories &= ~(UINT64_C(1) << subject);
+            untranslated.categories &= ~(UINT64_C(1) << subject);
         else if (rule->integrity != NULL && subject <= label.integrity)
-            left.integrity = 0;
+            untranslated.integrity = 0;
         else
             continue;
         sum.secrecy = MAX(sum.secrecy, result.secrecy);
@@ -234,11 +234,12 @@ gboolean orca_label_translate(const OrcaAgreements *agreements, uint32_t from, O
         sum.categories |= result.categories;
     }
 
-    if (source != target && (left.secrecy != 0 || left.categories != 0))
+    if (source != target && (untranslated.secrecy != 0 || untranslated.categories != 0))
         return FALSE;
     if (source == target)
-        sum = (OrcaLabel){MAX(sum.secrecy, left.secrecy), MAX(sum.integrity, left.integrity),
-                          sum.categories | left.categories};
+        sum = (OrcaLabel){MAX(sum.secrecy, untranslated.secrecy),
+                          MAX(sum.integrity, untranslated.integrity),
+                          sum.categories | untranslated.categories};
     *translated = sum;
     return TRUE;
 }

@@ -40,7 +40,7 @@ static gboolean matches_user(const OrcaAgreements *agreements, const Term *term,
     if (term->users == NULL)
         return TRUE;
 
-    /* A site may see the record of what any one of its users could read. */
+    /* A site may see the advert of what any one of its users could read. */
     if (!question->for_user)
         return term->allows && question->ask == ORCA_ASK_DISCOVER;
     return any_fits(term->users,

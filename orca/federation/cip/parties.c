@@ -7,14 +7,14 @@ enum {
     MAX_NESTING = 64
 };
 
-static uint32_t set_words(const OrcaAgreements *agreements)
+static uint32_t set_length(const OrcaAgreements *agreements)
 {
     return agreements->sites->len / 64 + 1;
 }
 
 static uint64_t *new_set(OrcaAgreements *agreements)
 {
-    return agreements_keep(agreements, g_new0(uint64_t, set_words(agreements)));
+    return agreements_keep(agreements, g_new0(uint64_t, set_length(agreements)));
 }
 
 static Organization *organization_at(const OrcaAgreements *agreements, uint32_t index)
@@ -26,7 +26,7 @@ uint32_t agreements_count_common(const OrcaAgreements *agreements, SiteSet a, Si
 {
     uint32_t count = 0;
 
-    for (uint32_t i = 0; i < set_words(agreements); i++)
+    for (uint32_t i = 0; i < set_length(agreements); i++)
         count += (uint32_t)__builtin_popcountll(a[i] & b[i]);
     return count;
 }
@@ -115,7 +115,7 @@ static gboolean add_party(const OrcaAgreements *agreements, const OrcaNode *node
     if (site != ORCA_NO_INDEX) {
         set[site / 64] |= UINT64_C(1) << (site % 64);
     } else if (organization != ORCA_NO_INDEX) {
-        for (uint32_t i = 0; i < set_words(agreements); i++)
+        for (uint32_t i = 0; i < set_length(agreements); i++)
             set[i] |= organization_at(agreements, organization)->members[i];
     } else if (strcmp(name, "*") == 0) {
         for (site = 0; site < agreements->sites->len; site++)
@@ -305,7 +305,7 @@ static gboolean read_ends(OrcaAgreements *agreements, const OrcaNode *node, Link
 static gboolean read_link(OrcaAgreements *agreements, const OrcaNode *node, GError **error)
 {
     LinkRule rule = {.link = {-1, -1, -1}};
-    guint location = agreements->links->len;
+    guint index = agreements->links->len;
 
     if (!read_ends(agreements, node, &rule, error) ||
         !orca_read_duration(node, "latency", &rule.link.latency_ns, error) ||
@@ -317,10 +317,10 @@ static gboolean read_link(OrcaAgreements *agreements, const OrcaNode *node, GErr
         return orca_node_blame(node, "bandwidth", error,
                                "bandwidth: a link must carry something; leave it out for no limit, "
                                "or cut the link with a <partition>");
-    while (rule.ends[0] == NULL && location > 0 &&
-           g_array_index(agreements->links, LinkRule, location - 1).ends[0] != NULL)
-        location--;
-    g_array_insert_val(agreements->links, location, rule);
+    while (rule.ends[0] == NULL && index > 0 &&
+           g_array_index(agreements->links, LinkRule, index - 1).ends[0] != NULL)
+        index--;
+    g_array_insert_val(agreements->links, index, rule);
     return TRUE;
 }
 

@@ -41,7 +41,8 @@ static void add_grantee(const OrcaAgreements *agreements, const Cip *cip, uint32
     }
 }
 
-static void find_unknown(Words patterns, GPtrArray *names, const char *lack, GPtrArray *unknown)
+static void find_unknown(Words patterns, GPtrArray *names, const char *complaint,
+                         GPtrArray *unknown)
 {
     g_ptr_array_add(names, NULL);
     for (; patterns != NULL && *patterns != NULL; patterns++) {
@@ -53,7 +54,7 @@ static void find_unknown(Words patterns, GPtrArray *names, const char *lack, GPt
             continue;
 
         g_autofree char *fix = suggest_fix(*patterns, (Words)names->pdata);
-        g_ptr_array_add(unknown, g_strdup_printf("%s '%s'; %s", lack, *patterns, fix));
+        g_ptr_array_add(unknown, g_strdup_printf("%s '%s'; %s", complaint, *patterns, fix));
     }
 }
 

@@ -12,7 +12,8 @@
 #include "orca/federation/inventory/inventory.h"
 #include "orca/federation/message/message.h"
 
-/* A partner may fall short for this share of a lease before anything is done about it. */
+/* A shortfall: another site answers, but cannot do all that it took on. It may last this share of a
+ * lease before anything is done about it. */
 #define SHORTFALL_PATIENCE 0.5
 
 /* A lease is renewed this many times in its length. */
@@ -70,7 +71,7 @@ struct OrcaFederation {
     int64_t resumed_ns; /* when the site, or its controller, last came back */
     gboolean started;
     gboolean unsettled;      /* some component has changed what another acts on */
-    uint64_t terms_version;  /* moves when anything that it offers or allows may have changed */
+    uint64_t terms_version;  /* rises when anything that it offers or allows may have changed */
     int64_t terms_change_ns; /* when that next happens by the clock */
     gboolean down[SERVICE_COUNT];
     GPtrArray *withdrawn; /* names of CIPs and terms; ends with NULL */

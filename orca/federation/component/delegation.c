@@ -4,7 +4,7 @@
  * turn to the next, and stays with that one: all that are listed have the same rights. */
 #include "orca/federation/component/delegation.h"
 
-/* One message may be lost on a sound link. */
+/* One message may be lost on a healthy link. */
 #define MISSES_BEFORE_CHANGE 2
 
 typedef struct {

@@ -4,7 +4,7 @@
 /* What a busy site may add to the time on the links. */
 #define PROCESSING_NS NS_PER_S
 
-#define NOT_A_COPY (-1.0) /* as a weight */
+#define NOT_A_COPY (-1.0) /* in place of its bytes */
 
 /* These can carry a copy, and then do not go through representatives. */
 static const char *const with_copies[] = {"copy", "progress", "guarding", NULL};
@@ -87,7 +87,7 @@ void messaging_on_sent(OrcaFederation *federation, const OrcaFederationInput *in
 }
 
 static void transmit(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *payload,
-                     double weight)
+                     double copy_bytes)
 {
     ORCA_CHECK(to < federation->site_count);
     if (federation->down[SERVICE_SITE])
@@ -100,8 +100,8 @@ static void transmit(OrcaFederation *federation, uint32_t to, OrcaNode *node, GB
         return;
     }
 
-    gboolean bulk = weight != NOT_A_COPY;
-    uint64_t bytes = MAX(g_bytes_get_size(packed), (uint64_t)CLAMP(weight, 0, 1e18));
+    gboolean bulk = copy_bytes != NOT_A_COPY;
+    uint64_t bytes = MAX(g_bytes_get_size(packed), (uint64_t)CLAMP(copy_bytes, 0, 1e18));
     const char *name = federation_keep(federation, g_strdup(message_text(node, "name")), g_free);
     if (bulk)
         copies_of(federation, to, name)->on_link++;
@@ -212,18 +212,18 @@ static gboolean authenticate(OrcaFederation *federation, Envelope *message)
     const char *claimed = message_text(node, "sender");
     uint32_t to = orca_node_get(node, "onward") != NULL ? site_in(federation, node, "onward")
                                                         : federation->site;
-    gboolean true_name = g_str_equal(claimed, site_name(federation, message->via));
+    gboolean is_authentic = g_str_equal(claimed, site_name(federation, message->via));
 
-    if (true_name && orca_node_get(node, "author") != NULL) {
+    if (is_authentic && orca_node_get(node, "author") != NULL) {
         claimed = message_text(node, "author");
         message->from = site_in(federation, node, "author");
-        true_name = message->from != ORCA_NO_INDEX && to != ORCA_NO_INDEX &&
-                    delegation_may_pass_on(federation, message->via, message->from, to);
+        is_authentic = message->from != ORCA_NO_INDEX && to != ORCA_NO_INDEX &&
+                       delegation_may_pass_on(federation, message->via, message->from, to);
     }
-    if (!true_name)
+    if (!is_authentic)
         access_log(federation, site_name(federation, message->via), "identify", claimed, FALSE,
                    "identity");
-    return true_name;
+    return is_authentic;
 }
 
 static void dispatch(OrcaFederation *federation, const Envelope *message)

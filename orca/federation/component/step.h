@@ -66,7 +66,7 @@ typedef struct {
 typedef enum {
     ORCA_FEDERATION_ASK_SITE, /* request: give it to the site, later, as the federation's own */
     ORCA_FEDERATION_NOTIFY,   /* orchestrator, notice */
-    /* site, message, bytes: what it weighs on the link, which is more than its size when it stands
+    /* site, message, bytes: what it takes on the link, which is more than its size when it stands
      * for stored data. A `bulk` one is a copy of what `text` names, and shares the link with
      * tuples. Others go first. */
     ORCA_FEDERATION_SEND,

@@ -1,4 +1,4 @@
-/* Answers other sites' queries, and keeps standing queries as triggers. */
+/* Answers other sites' queries, and keeps triggers: queries to answer again on each change. */
 #include "orca/federation/component/delegation.h"
 #include "orca/federation/discovery/discovery.h"
 

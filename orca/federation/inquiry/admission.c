@@ -16,7 +16,7 @@ typedef struct {
     gboolean pending;
 
     OrcaDecision limits; /* the tightest of the decisions */
-    double tariff;       /* moves when any of their prices does */
+    double price_sum;    /* changes when any of their prices does */
     const char *cores_term;
     const char *bandwidth_term;
 } Review;
@@ -224,7 +224,7 @@ static gboolean check_processor(Review *review, const OrcaNode *step, Output *ou
     OrcaDecision decision =
         access_check_and_log(federation, question_to_run(review->fragment, step), name);
     review->fragment->cores += cores;
-    review->tariff += decision.price_per_core_h + decision.price_per_host_h;
+    review->price_sum += decision.price_per_core_h + decision.price_per_host_h;
     return decision.allowed
                ? apply_limits(review, &decision, name)
                : refuse(review, name, "running '%s' is refused (%s)", name, decision.term);
@@ -334,16 +334,17 @@ Admission admission_check(OrcaFederation *federation, Fragment *fragment, const 
         return ADMISSION_REFUSED;
 
     int32_t priority = (int32_t)fmax(review.limits.priority, INT32_MIN);
-    double tariff = review.tariff + fragment->price_per_gb;
+    double price_sum = review.price_sum + fragment->price_per_gb;
     double limit = isinf(review.limits.bytes_per_s) ? 0 : review.limits.bytes_per_s;
-    if (fragment->uses->len > 0 && (priority != fragment->priority || tariff != fragment->tariff ||
-                                    limit != fragment->max_bytes_per_s)) {
+    if (fragment->uses->len > 0 &&
+        (priority != fragment->priority || price_sum != fragment->price_sum ||
+         limit != fragment->max_bytes_per_s)) {
         *refusal = (Refusal){g_strdup("~terms"),
                              g_strdup("its prices, priorities or bandwidth have changed")};
         return ADMISSION_REFUSED;
     }
     fragment->priority = priority;
-    fragment->tariff = tariff;
+    fragment->price_sum = price_sum;
     fragment->max_bytes_per_s = limit;
     return review.pending ? ADMISSION_PENDING : ADMISSION_GRANTED;
 }

@@ -2,7 +2,8 @@
  *
  * Its subplan, sent as an <order> message, holds a tree of <source>, <processor> and <inlet> steps,
  * under a <result> at the home site. An inlet is the output of another site's fragment; an outlet
- * is this one's. */
+ * is this one's. In messages, `ticket` is the plan's number, `part` the fragment's, and `audience`
+ * its route. */
 #pragma once
 
 #include "orca/federation/accounting/accounting.h"
@@ -60,7 +61,7 @@ typedef struct {
     double max_bytes_per_s; /* that the CIPs allow; 0 for no limit */
     const char *currency;   /* of its output */
     double price_per_gb;
-    double tariff;
+    double price_sum; /* only to notice that a price has changed */
 
     /* Set by the job builder. */
     GArray *uses; /* of JobUse; the last gives the output */
@@ -89,8 +90,8 @@ typedef struct {
 } Refusal;
 
 typedef struct Fragments {
-    GPtrArray *all; /* oldest first: those are kept when a limit tightens */
-    GPtrArray *offers;
+    GPtrArray *all;    /* oldest first: those are kept when a limit tightens */
+    GPtrArray *offers; /* what other sites have said of their outlets' streams */
     int64_t bill_ns;
 } Fragments;
 

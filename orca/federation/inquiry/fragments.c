@@ -201,8 +201,8 @@ static void report(OrcaFederation *federation, Fragment *fragment, const char *s
     fragment->renewed = FALSE;
 }
 
-static OrcaBridge end_at(const OrcaFederation *federation, const ManagedJob *managed,
-                         const char *vertex)
+static OrcaBridge bridge_end_at(const OrcaFederation *federation, const ManagedJob *managed,
+                                const char *vertex)
 {
     const LocalJob *local = managed_job_local(federation, managed);
 
@@ -211,8 +211,8 @@ static OrcaBridge end_at(const OrcaFederation *federation, const ManagedJob *man
                         .vertex = orca_graph_find(managed->graph, vertex)};
 }
 
-static void record_end(OrcaFederation *federation, OrcaRecordKind kind, const ManagedJob *managed,
-                       OrcaBridge bridge)
+static void record_bridge_end(OrcaFederation *federation, OrcaRecordKind kind,
+                              const ManagedJob *managed, OrcaBridge bridge)
 {
     g_autofree char *number = g_strdup_printf("%" G_GUINT64_FORMAT, bridge.number);
 
@@ -232,11 +232,11 @@ static void reconcile_inlet(OrcaFederation *federation, const Fragment *fragment
         close_inlet(federation, inlet);
     if (inlet->open || number == 0)
         return;
-    inlet->bridge = end_at(federation, inlet->managed, inlet->vertex);
+    inlet->bridge = bridge_end_at(federation, inlet->managed, inlet->vertex);
     inlet->bridge.from_site = inlet->site;
     inlet->bridge.number = number;
     inlet->open = TRUE;
-    record_end(federation, ORCA_RECORD_INLET, inlet->managed, inlet->bridge);
+    record_bridge_end(federation, ORCA_RECORD_INLET, inlet->managed, inlet->bridge);
     federation_command(federation,
                        (OrcaFederationCommand){ORCA_FEDERATION_OPEN, .bridge = inlet->bridge});
 }
@@ -245,7 +245,7 @@ static void reconcile_outlet(OrcaFederation *federation, Fragment *fragment)
 {
     const ManagedJob *managed =
         g_array_index(fragment->uses, JobUse, fragment->uses->len - 1).managed;
-    OrcaBridge bridge = end_at(federation, managed, OUTPUT_OPERATOR);
+    OrcaBridge bridge = bridge_end_at(federation, managed, OUTPUT_OPERATOR);
     const OrcaVertex *output = &managed->graph->vertices[bridge.vertex];
 
     if (fragment->outlet != NULL)
@@ -257,7 +257,7 @@ static void reconcile_outlet(OrcaFederation *federation, Fragment *fragment)
     if (fragment->outlet == NULL)
         fragment->outlet = metering_open_outlet(federation, fragment, bridge);
     metering_connect_outlet(federation, fragment->outlet, bridge.job);
-    record_end(federation, ORCA_RECORD_OUTLET, managed, fragment->outlet->bridge);
+    record_bridge_end(federation, ORCA_RECORD_OUTLET, managed, fragment->outlet->bridge);
 
     g_autofree char *fields = orca_schema_format(&output->outputs[0]);
     OrcaNode *offer = message_about(fragment, "offer");

@@ -102,7 +102,7 @@ static void report_no_plan(OrcaFederation *federation, ActiveInquiry *active, co
     active->no_plan_reason = g_steal_pointer(&text);
 }
 
-static void warn_if_unmended(OrcaFederation *federation, ActiveInquiry *active)
+static void warn_if_still_degraded(OrcaFederation *federation, ActiveInquiry *active)
 {
     FOR_EACH_VALUE (const RemoteFragment, fragment, active->fragments) {
         if (fragment->degraded && !active->warned)
@@ -131,7 +131,7 @@ static void consider(OrcaFederation *federation, ActiveInquiry *active, const Pr
     else if (active->plan_id == 0)
         report_no_plan(federation, active, proposal->text);
     else
-        warn_if_unmended(federation, active);
+        warn_if_still_degraded(federation, active);
 }
 
 static void replan(OrcaFederation *federation, ActiveInquiry *active)

@@ -1,4 +1,5 @@
-/* An inquiry at its home site, from its first search until it is withdrawn. */
+/* An inquiry, a standing request for a type of stream (docs/inquiries.md), at its home site: from
+ * its first search until it is withdrawn. */
 #pragma once
 
 #include "orca/federation/inquiry/fragment.h"

@@ -52,7 +52,7 @@ static JobBuilder new_builder(OrcaFederation *federation, Fragment *fragment, co
                         .error = error};
 }
 
-static void mark_as_private(const JobBuilder *builder)
+static void add_plan_to_name(const JobBuilder *builder)
 {
     const Fragment *fragment = builder->fragment;
 
@@ -102,7 +102,7 @@ static const char *add_inlet(JobBuilder *builder, const OrcaNode *step, const Or
 {
     OrcaFederation *federation = builder->federation;
     Inlet inlet = {.site = site_in(federation, step, "site"), .part = message_count(step, "part")};
-    double way_s = ns_to_seconds(
+    double latency_s = ns_to_seconds(
         orca_agreements_link(federation->agreements, inlet.site, federation->site).latency_ns);
     double rate_per_s = message_amount(offer, "rate");
     OrcaNode *import = import_of("~abroad", message_text(offer, "fields"), rate_per_s, FALSE);
@@ -110,9 +110,9 @@ static const char *add_inlet(JobBuilder *builder, const OrcaNode *step, const Or
     builder->can_wait |= orca_node_get(offer, "waits") != NULL;
     message_put_number(
         import, "queue",
-        CLAMP(ceil(8 * way_s * rate_per_s), MIN_INLET_QUEUE_LENGTH, MAX_INLET_QUEUE_LENGTH));
+        CLAMP(ceil(8 * latency_s * rate_per_s), MIN_INLET_QUEUE_LENGTH, MAX_INLET_QUEUE_LENGTH));
     g_string_append_printf(builder->name, "%s.%u", site_name(federation, inlet.site), inlet.part);
-    mark_as_private(builder);
+    add_plan_to_name(builder);
 
     const char *name = add_operator(builder, import, "~in", pe);
     inlet.vertex = g_strdup(name);
@@ -333,7 +333,7 @@ static ManagedJob *build_source(JobBuilder *builder, const OrcaNode *step)
                                add_operator(builder, orca_node_copy(source->feed), name, "feed"),
                                NULL, "feed");
 
-    mark_as_private(builder);
+    add_plan_to_name(builder);
     g_string_append_printf(builder->name, ".%u", builder->fragment->stored_reads->len);
 
     g_autofree char *stream = g_strconcat("read-", builder->name->str, NULL);
@@ -379,7 +379,7 @@ static ManagedJob *build_job(OrcaFederation *federation, Fragment *fragment, con
 
     const char *output = add_processor(&builder, step, &pe);
     if (builder.lent)
-        mark_as_private(&builder);
+        add_plan_to_name(&builder);
     return submit_exported(&builder, output, NULL, pe);
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     OrcaNode *node;
     uint32_t site;
     const char *path; /* this site, and then its route */
-} Current;
+} OpenSubplan;
 
 static const char *name_of(const OrcaPlanStep *step)
 {
@@ -32,7 +32,7 @@ static uint32_t producer_of(const OrcaPlan *plan, uint32_t consumer, uint32_t po
 
 static void write_subplan(const Splitter *splitter, uint32_t top, const char *route);
 
-static void write_step(const Splitter *splitter, const Current *current, uint32_t index,
+static void write_step(const Splitter *splitter, const OpenSubplan *current, uint32_t index,
                        OrcaNode *parent)
 {
     const OrcaPlanStep *step = &splitter->plan->steps[index];
@@ -76,7 +76,7 @@ static void write_subplan(const Splitter *splitter, uint32_t top, const char *ro
     message_put_number(subplan, "priority", inquiry->goal.priority);
     message_put_number(subplan, "lease", (double)federation->inventory->lease_ns);
     g_ptr_array_add(splitter->subplans, subplan);
-    write_step(splitter, &(Current){subplan, site, path}, top, parent);
+    write_step(splitter, &(OpenSubplan){subplan, site, path}, top, parent);
 }
 
 GPtrArray *subplans_write(const OrcaFederation *federation, const OrcaInquiry *inquiry,

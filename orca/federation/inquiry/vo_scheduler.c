@@ -1,4 +1,4 @@
-/* One scheduler for an organization of sites that trust each other fully.
+/* One scheduler for a virtual organization (VO) of sites that trust each other fully.
  *
  * It lets one inquiry be planned at a time, the most important first, and the next only when the
  * last one's jobs are placed. So each plan is made on the true load of all the members. */

@@ -7,7 +7,7 @@
 /* A <source>, or <data> if its origin is stored. */
 typedef struct {
     OrcaSourceRecord record;
-    OrcaNode *feed; /* the <operator> that gives its tuples */
+    OrcaNode *feed; /* the <operator> that gives its tuples, not an OrcaFeed */
     const char *fields;
     double cores;
     int64_t from_ns; /* when it appears */

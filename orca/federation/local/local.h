@@ -25,7 +25,7 @@ typedef struct {
     GArray **peers; /* of OrcaPeStatus, by unit */
     int32_t priority;
     double cores;
-    gboolean leaving;
+    gboolean leaving;    /* it has been cancelled, so its room counts as free */
     gboolean suspended;  /* for want of room */
     GBytes *checkpoint;  /* its newest; or NULL */
     int64_t origin_ns;   /* when its sources' logs began */
@@ -43,7 +43,7 @@ typedef struct {
 typedef struct LocalJobs {
     GPtrArray *all; /* oldest first */
     GArray *hosts;
-    uint32_t room_version; /* moves when a host comes up or a job ends; never 0 */
+    uint32_t room_version; /* rises when a host comes up or a job ends; never 0 */
 } LocalJobs;
 
 void local_jobs_on_command(OrcaFederation *federation, const OrcaCommand *command);
@@ -87,7 +87,7 @@ typedef struct ManagedJobs {
     GPtrArray *all;
     uint32_t handle_count;
     int64_t poll_ns;
-    gboolean watched; /* in this pass: someone wants every push */
+    gboolean watched; /* in this pass: someone wants every push of metrics */
 } ManagedJobs;
 
 /* Uses the job of this name or, if there is none, submits it. Each call needs a release. */

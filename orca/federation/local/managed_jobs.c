@@ -126,7 +126,7 @@ int64_t managed_jobs_poll_period_ns(const OrcaFederation *federation)
     return MAX(federation->inventory->lease_ns / RENEWALS_PER_LEASE / push_ns, 1) * push_ns;
 }
 
-/* Just after a push. */
+/* Just after the PEs push theirs. */
 static void poll_metrics(OrcaFederation *federation)
 {
     ManagedJobs *jobs = federation->managed_jobs;

@@ -112,17 +112,17 @@ static gboolean is_dominated(const Beam *beam, const Candidate *candidate)
     return FALSE;
 }
 
-/* A full beam keeps its last of each class, however costly: only that one may lead to a plan. */
-static gboolean is_same_class(const Candidate *a, const Candidate *b)
+/* A full beam keeps one of those that are alike, however costly: only it may lead to a plan. */
+static gboolean is_alike(const Candidate *a, const Candidate *b)
 {
     return a->tags == b->tags && a->at_owner == b->at_owner &&
            (a->refused == NULL) == (b->refused == NULL);
 }
 
-static gboolean has_class_before(const Beam *beam, guint end, const Candidate *candidate)
+static gboolean has_alike_before(const Beam *beam, guint end, const Candidate *candidate)
 {
     for (guint i = 0; i < end; i++) {
-        if (is_same_class(beam->items->pdata[i], candidate))
+        if (is_alike(beam->items->pdata[i], candidate))
             return TRUE;
     }
     return FALSE;
@@ -151,12 +151,12 @@ static gboolean ranks_before(const Candidate *a, const Candidate *b)
     return a->misplaced != b->misplaced ? a->misplaced < b->misplaced : a->rank < b->rank;
 }
 
-static gboolean is_dominated_in_beam(const Beam *beam, const Candidate *candidate)
+static gboolean ranks_too_low(const Beam *beam, const Candidate *candidate)
 {
     guint count = beam->items->len;
 
     if (count < beam->planner->width || ranks_before(candidate, beam->items->pdata[count - 1]) ||
-        !has_class_before(beam, count, candidate))
+        !has_alike_before(beam, count, candidate))
         return FALSE;
     beam->planner->overflowed = TRUE;
     return TRUE;
@@ -165,18 +165,18 @@ static gboolean is_dominated_in_beam(const Beam *beam, const Candidate *candidat
 static void insert(Beam *beam, const Candidate *candidate)
 {
     GPtrArray *items = beam->items;
-    guint location = 0;
+    guint index = 0;
 
     for (guint i = items->len; i-- > 0;) {
         if (dominates(beam->planner, candidate, items->pdata[i]))
             g_ptr_array_remove_index(items, i);
     }
-    while (location < items->len && !ranks_before(candidate, items->pdata[location]))
-        location++;
-    g_ptr_array_insert(items, (int)location, g_memdup2(candidate, sizeof *candidate));
+    while (index < items->len && !ranks_before(candidate, items->pdata[index]))
+        index++;
+    g_ptr_array_insert(items, (int)index, g_memdup2(candidate, sizeof *candidate));
 
     for (guint i = items->len; items->len > beam->planner->width && i-- > 0;) {
-        if (has_class_before(beam, i, items->pdata[i]) || items->len > 4 * beam->planner->width) {
+        if (has_alike_before(beam, i, items->pdata[i]) || items->len > 4 * beam->planner->width) {
             g_ptr_array_remove_index(items, i);
             beam->planner->overflowed = TRUE;
         }
@@ -192,14 +192,13 @@ void planner_offer(Beam *beam, Candidate *candidate, const Use *more, uint32_t m
 
     /* Most are turned down here, before the cost of adding up their uses. */
     candidate->rank = planner_score(candidate) + shipping_cost;
-    if ((!planner->weighs_uses && is_dominated(beam, candidate)) ||
-        is_dominated_in_beam(beam, candidate))
+    if ((!planner->weighs_uses && is_dominated(beam, candidate)) || ranks_too_low(beam, candidate))
         return;
 
     add_uses(candidate, more, more_count);
     if (planner->penalty > 0)
         candidate->rank += planner->penalty * utilization(planner, candidate);
-    if (is_within_limits(planner, candidate) && !is_dominated_in_beam(beam, candidate) &&
+    if (is_within_limits(planner, candidate) && !ranks_too_low(beam, candidate) &&
         !(planner->weighs_uses && is_dominated(beam, candidate)))
         insert(beam, candidate);
     else

@@ -146,24 +146,24 @@ static gboolean any_has_candidates(const GPtrArray *producers)
 /* After a pass in which all was waived, and any processor could run anywhere. */
 static char *blame_types(const Planner *planner)
 {
-    const Producer *starved = NULL;
-    uint32_t starved_port = 0;
+    const Producer *unfed = NULL;
+    uint32_t unfed_port = 0;
 
     FOR_EACH (const Producer, producer, planner->producers) {
         for (uint32_t port = 0; port < producer->port_count; port++) {
             if (producer->candidates->len > 0 || any_has_candidates(producer->feeders[port]) ||
-                (starved != NULL && producer->feeders[port]->len > 0))
+                (unfed != NULL && producer->feeders[port]->len > 0))
                 continue;
-            if (starved == NULL || starved->feeders[starved_port]->len > 0) {
-                starved = producer;
-                starved_port = port;
+            if (unfed == NULL || unfed->feeders[unfed_port]->len > 0) {
+                unfed = producer;
+                unfed_port = port;
             }
         }
     }
-    if (starved != NULL)
+    if (unfed != NULL)
         return g_strdup_printf("%s at %s needs %s, which no known source gives or leads to",
-                               starved->processor->name, site_name(planner, starved->site),
-                               starved->processor->takes[starved_port]);
+                               unfed->processor->name, site_name(planner, unfed->site),
+                               unfed->processor->takes[unfed_port]);
     if (planner->final_producers->len > 0)
         return g_strdup_printf("the processors that lead to %s need more sources than are known",
                                planner->problem.goal.type);

@@ -36,6 +36,7 @@ typedef struct {
     const Variant *variants[];
 } SourceSet;
 
+/* What a candidate takes of something that is limited. */
 typedef enum {
     USE_CORES,   /* of a site's free cores */
     USE_GRANTED, /* of the cores that its CIPs grant */
@@ -61,7 +62,7 @@ typedef struct {
     const OrcaProcessor *processor;
     const OrcaCapacity *capacity;
     OrcaDecision run;
-    gboolean useful;
+    gboolean useful; /* it could lead to the goal */
     uint32_t port_count;
     GPtrArray **feeders;   /* of Producer, by port */
     uint32_t family;       /* processors of one name are one family */

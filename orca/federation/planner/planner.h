@@ -3,7 +3,7 @@
 
 #include "orca/federation/cip/agreements.h"
 
-/* A data source record. */
+/* What discovery tells of one source. It is no record of the results. */
 typedef struct {
     OrcaOrigin origin;
     const char *const *tags; /* never NULL */
@@ -83,7 +83,7 @@ typedef struct {
 #define ORCA_SCORE_PER_CORE_H 0.05
 #define ORCA_SCORE_PER_LATENCY_S 1.0 /* on the links of the slowest path */
 
-/* A tree: producers come before consumers. */
+/* A tree of steps, each a source or a processor at one site: producers come before consumers. */
 typedef struct {
     uint32_t count;
     OrcaPlanStep *steps;

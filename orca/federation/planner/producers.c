@@ -4,7 +4,7 @@
 #include "orca/federation/planner/internal.h"
 
 enum {
-    NARROWEST_BEAM = 8,
+    MIN_BEAM_WIDTH = 8,
     MAX_BEAM_WIDTH = 96,
     JOINS_PER_PASS = 150000
 };
@@ -212,7 +212,7 @@ Planner *planner_new(const OrcaProblem *problem)
     put_in_order(planner, useful);
 
     double width = sqrt((double)JOINS_PER_PASS / MAX(planner->port_count, 1));
-    planner->width = (uint32_t)CLAMP(width, NARROWEST_BEAM, MAX_BEAM_WIDTH);
+    planner->width = (uint32_t)CLAMP(width, MIN_BEAM_WIDTH, MAX_BEAM_WIDTH);
     return planner;
 }
 

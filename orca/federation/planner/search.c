@@ -154,11 +154,11 @@ static GPtrArray *gather(Planner *planner, const GPtrArray *feeders, const Produ
 {
     uint32_t location = consumer != NULL ? consumer->location : 0;
     uint32_t site = planner_site_at(planner, location);
-    gboolean imports = location == 0 || planner->problem.goal.model == ORCA_MODEL_PLAN;
+    gboolean takes_remote_input = location == 0 || planner->problem.goal.model == ORCA_MODEL_PLAN;
     Beam beam = planner_beam(planner, site);
 
     FOR_EACH (const Producer, feeder, feeders) {
-        if (feeder->candidates == NULL || (feeder->site != site && !imports))
+        if (feeder->candidates == NULL || (feeder->site != site && !takes_remote_input))
             continue;
 
         const OrcaWanLink *link = link_between(planner, feeder->site, site);
@@ -232,7 +232,7 @@ static void join(Beam *beam, const Candidate *a, const Candidate *b)
 }
 
 /* The ways to feed all of its ports. */
-static GPtrArray *feed(Planner *planner, const Producer *producer)
+static GPtrArray *feed_ports(Planner *planner, const Producer *producer)
 {
     GPtrArray *fed = gather(planner, producer->feeders[0], producer);
 
@@ -336,7 +336,7 @@ static void expand_producer(Planner *planner, Producer *producer)
     if (producer->processor == NULL) {
         offer_source(&beam, producer);
     } else {
-        g_autoptr(GPtrArray) fed = feed(planner, producer);
+        g_autoptr(GPtrArray) fed = feed_ports(planner, producer);
 
         for (guint i = 0; i < fed->len; i++)
             offer_step(&beam, producer, fed->pdata[i]);
