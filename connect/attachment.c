@@ -2,7 +2,7 @@
 #include "connect/driver.h"
 
 /* For what a scenario leaves out. */
-#define DEFAULT_PUSH_NS (3 * NS_PER_S)
+#define DEFAULT_READING_NS (3 * NS_PER_S)
 #define DEFAULT_POLL_NS (15 * NS_PER_S)
 
 static uint32_t count_in(const OrcaNode *node, const char *attribute, uint32_t otherwise)
@@ -21,7 +21,7 @@ static void set_count(OrcaNode *node, const char *attribute, uint32_t count)
 
 /* A graph's bounds must hold its parallelism, so one that is outside them is moved in. The first
  * look at the job corrects that, and policies then bring it in themselves. */
-static void bound(const OrcaLimits *limits, OrcaNode *op)
+static void apply_limits(const OrcaLimits *limits, OrcaNode *op)
 {
     uint32_t most = count_in(op, "max-parallelism", G_MAXUINT32);
     uint32_t least = MAX(count_in(op, "min-parallelism", 0), limits->min_parallelism);
@@ -53,7 +53,7 @@ static void inherit(const OrcaLimits *limits, OrcaNode *application, const OrcaN
                                    child->line);
         }
         if (op != NULL)
-            bound(limits, op);
+            apply_limits(limits, op);
     }
 }
 
@@ -91,7 +91,7 @@ static void replace_applications(const Attachment *attachment, OrcaNode *root)
         orca_node_append(root, application);
 }
 
-static gboolean states(const OrcaNode *root, const char *element, const char *name)
+static gboolean has_attribute(const OrcaNode *root, const char *element, const char *name)
 {
     FOR_EACH_CHILD (child, root, element) {
         if (orca_node_get(child, name) != NULL)
@@ -105,7 +105,7 @@ static void add_platform(const char *const *attributes, OrcaNode *root)
     OrcaNode *platform = orca_node_new("platform", root->file, root->line);
 
     for (const char *const *name = attributes; *name != NULL; name += 2) {
-        if (!states(root, "platform", *name))
+        if (!has_attribute(root, "platform", *name))
             orca_node_set(platform, name[0], name[1]);
     }
     orca_node_append(root, platform);
@@ -120,20 +120,21 @@ static int64_t stated_ns(const OrcaNode *root, const char *element, const char *
     return ns;
 }
 
-/* Asking sooner than the metrics are refreshed would only bring the same figures again. A whole
+/* Here `metric-push` is the time between our readings. Asking sooner than the metrics are
+ * refreshed would only bring the same values again. A whole
  * number of readings to a poll keeps the newest fresh. */
-static void slow_pushes(int64_t refresh_ns, OrcaNode *root)
+static void space_out_readings(int64_t refresh_ns, OrcaNode *root)
 {
     int64_t shortest_ns = refresh_ns + refresh_ns / 10 + 1;
     int64_t poll_ns = stated_ns(root, "orchestrator", "poll", DEFAULT_POLL_NS);
 
-    if (stated_ns(root, "platform", "metric-push", DEFAULT_PUSH_NS) >= shortest_ns)
+    if (stated_ns(root, "platform", "metric-push", DEFAULT_READING_NS) >= shortest_ns)
         return;
 
-    int64_t push_ns = poll_ns >= shortest_ns ? poll_ns / (poll_ns / shortest_ns) : shortest_ns;
-    g_autofree char *push = quantity_format_duration(push_ns / NS_PER_MS * NS_PER_MS);
+    int64_t reading_ns = poll_ns >= shortest_ns ? poll_ns / (poll_ns / shortest_ns) : shortest_ns;
+    g_autofree char *period = quantity_format_duration(reading_ns / NS_PER_MS * NS_PER_MS);
     OrcaNode *platform = orca_node_new("platform", root->file, root->line);
-    orca_node_set(platform, "metric-push", push);
+    orca_node_set(platform, "metric-push", period);
     orca_node_append(root, platform);
 }
 
@@ -149,7 +150,7 @@ void attachment_amend(OrcaNode *root, void *data)
         orca_node_set(root, "duration", ORCA_ENDLESS);
     if (attachment->target->platform != NULL)
         add_platform(attachment->target->platform, root);
-    slow_pushes(attachment->refresh_ns, root);
+    space_out_readings(attachment->refresh_ns, root);
 }
 
 static gboolean check_name(const Attachment *attachment, const RunningJob *job, GError **error)
@@ -195,7 +196,7 @@ static gboolean describe(Attachment *attachment, const char *asked, GError **err
     if (job->application == NULL || !check_name(attachment, job, error))
         return FALSE;
     FOR_EACH_CHILD (op, job->application, "operator")
-        bound(limits, op);
+        apply_limits(limits, op);
 
     g_autofree char *rival =
         limits->apply && !attachment->options.follows_another && target->find_rival != NULL

@@ -108,8 +108,8 @@ struct Attachment {
     /* During the run. Drivers may read them. */
     ControlLoop loop;
     OrcaAttached *core;
-    int64_t origin_ns; /* the real clock at time 0; 0 before that */
-    int64_t epoch_ns;  /* and the calendar's */
+    int64_t origin_ns;      /* the real clock at time 0; 0 before that */
+    int64_t unix_origin_ns; /* and the calendar's */
     int64_t end_ns;
 
     struct StandalonePolicies *policies;
@@ -118,9 +118,9 @@ struct Attachment {
     char *result_text;
     int64_t retry_after_ns;
     guint failed_requests;
-    gboolean is_silent;   /* during this call, so that no other job is asked about */
-    GHashTable *troubles; /* the subjects of those that last */
-    gboolean is_outdated;
+    gboolean is_silent;    /* no answer during this call, so no other job is asked about */
+    GHashTable *troubles;  /* the subjects that attachment_trouble() has warned of */
+    gboolean is_outdated;  /* see attachment_outdated() */
     uint32_t first_job;    /* of a reading: the one after that which was last silent */
     int64_t looked_for_ns; /* when the awaited jobs last were */
     struct DecisionLog *log;

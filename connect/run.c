@@ -258,7 +258,7 @@ static void begin(Attachment *attachment, const char *const *jobs)
     while (!loop_finish_notices(loop) && clock_real_ns() < deadline_ns && note_progress(attachment))
         standalone_policies_wait(attachment->policies, clock_real_ns() + MAX_WAIT_NS);
     attachment->origin_ns = clock_real_ns();
-    attachment->epoch_ns = clock_read_ns(CLOCK_REALTIME);
+    attachment->unix_origin_ns = clock_read_ns(CLOCK_REALTIME);
 }
 
 /* Whoever started an endless run can start another, in which the policy has a new chance. */

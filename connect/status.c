@@ -6,8 +6,8 @@
 
 #define PERIOD_NS NS_PER_S
 
-/* It is unhealthy once no job has been read for this many pushes. */
-#define UNHEALTHY_PUSHES 8
+/* It is unhealthy once no job has been read for the time of this many readings. */
+#define UNHEALTHY_READINGS 8
 
 typedef double (*Gauge)(const Attachment *attachment, const OrcaAttachedJob *job, uint32_t vertex);
 
@@ -91,7 +91,7 @@ static void put_gauge(GString *text, const Attachment *attachment, size_t row)
 static gboolean reads_some_job(const Attachment *attachment)
 {
     const OrcaSiteSpec *site = attachment->loop.sites[0].spec;
-    int64_t oldest_ns = attachment_now_ns(attachment) - UNHEALTHY_PUSHES * site->platform.push_ns;
+    int64_t oldest_ns = attachment_now_ns(attachment) - UNHEALTHY_READINGS * site->platform.push_ns;
     const OrcaAttachedJob *job = NULL;
     gboolean reads = oldest_ns < 0;
 

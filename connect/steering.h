@@ -1,4 +1,4 @@
-/* What the run of an attached world needs to be left in charge. Private to this folder. */
+/* A steerer's claims, log and status. Private to this folder. */
 #pragma once
 
 #include "connect/driver.h"

@@ -1,8 +1,7 @@
 /* Aggregate gives statistics per key over tumbling or sliding windows of tuple time.
  *
  * A window closes when a tuple that is `lateness` past its end arrives, so a backlog delays results
- * and does not change them. Only when input has stopped does the host's clock move tuple time on.
- */
+ * and does not change them. Only when input has stopped does the clock move tuple time on. */
 #include <math.h>
 #include <stdlib.h>
 

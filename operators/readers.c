@@ -1,4 +1,4 @@
-/* FileSource, DirectorySource and TcpSource: tuples from lines that the host reads.
+/* FileSource, DirectorySource and TcpSource: tuples from lines that the world reads.
  *
  * Only replica 0 reads. Its place is saved under key 0, which replica 0 always owns. */
 

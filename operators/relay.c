@@ -1,4 +1,4 @@
-/* The operators that leave tuples as they are. What sets them apart is how the host wires them. */
+/* The operators that leave tuples as they are. What sets them apart is how the world wires them. */
 #include "kinds.h"
 #include "own_fields.h"
 

@@ -10,7 +10,7 @@
 
 static void index_row(StatsTable *table, uint32_t row)
 {
-    uint32_t at = stats_home(table, table->rows[row].stats.key);
+    uint32_t at = stats_first_slot(table, table->rows[row].stats.key);
 
     while (table->slots[at] != 0)
         at = (at + 1) & table->mask;

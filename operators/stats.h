@@ -29,7 +29,7 @@ typedef struct {
     StatsRow *rows;
 } StatsTable;
 
-static inline uint32_t stats_home(const StatsTable *table, uint64_t key)
+static inline uint32_t stats_first_slot(const StatsTable *table, uint64_t key)
 {
     return (uint32_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & table->mask;
 }
@@ -39,7 +39,8 @@ static inline StatsRow *stats_find(const StatsTable *table, uint64_t key)
 {
     if (table->count == 0)
         return NULL;
-    for (uint32_t at = stats_home(table, key); table->slots[at] != 0; at = (at + 1) & table->mask) {
+    for (uint32_t at = stats_first_slot(table, key); table->slots[at] != 0;
+         at = (at + 1) & table->mask) {
         StatsRow *row = &table->rows[table->slots[at] - 1];
 
         if (row->stats.key == key)

@@ -1,4 +1,4 @@
-/* Work stands in for code that we do not have. The host spends its `cost` and `wait`. */
+/* Work stands in for code that we do not have. The world spends its `cost` and `wait`. */
 #include "carry.h"
 #include "kinds.h"
 #include "own_fields.h"

@@ -114,11 +114,11 @@ char **plugins_shipped(const char *part)
 
 const void *plugins_pad(const void *table, size_t least, size_t size)
 {
-    uint32_t claimed = *(const uint32_t *)table;
+    uint32_t stated_size = *(const uint32_t *)table;
 
-    if (claimed < least)
+    if (stated_size < least)
         return NULL;
-    if (claimed >= size)
+    if (stated_size >= size)
         return table;
 
     pthread_mutex_lock(&tables_lock);
@@ -128,7 +128,7 @@ const void *plugins_pad(const void *table, size_t least, size_t size)
     void *padded = g_hash_table_lookup(padded_tables, table);
 
     if (padded == NULL) {
-        padded = memcpy(g_malloc0(size), table, claimed);
+        padded = memcpy(g_malloc0(size), table, stated_size);
         g_hash_table_insert(padded_tables, (void *)table, padded);
     }
     pthread_mutex_unlock(&tables_lock);

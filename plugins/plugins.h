@@ -26,7 +26,7 @@ char **plugins_shipped(const char *part);
 const OrcaPlugin *plugins_open(const char *path, GError **error);
 
 /* For a table that begins with its size as a uint32_t: one of at least `size` bytes, padded with
- * zeros. NULL if the table claims fewer than `least` bytes. */
+ * zeros. NULL if the table states fewer than `least` bytes. */
 const void *plugins_pad(const void *table, size_t least, size_t size);
 
 /* The operator kinds that a scenario can name. */

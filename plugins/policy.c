@@ -175,7 +175,7 @@ void policy_free(Policy *policy)
 }
 
 /* Drops the prefix from the name in "name=value", and finds a relative file in `folder`. */
-static char *settle(const OrcaPolicy *table, const char *setting, const char *folder)
+static char *resolve_param(const OrcaPolicy *table, const char *setting, const char *folder)
 {
     if (table->param_prefix != NULL && g_str_has_prefix(setting, table->param_prefix))
         setting += strlen(table->param_prefix);
@@ -239,16 +239,16 @@ static gboolean run_check(const Policy *policy, const char *owner, GError **erro
 
 gboolean policy_bind(Policy *policy, const char *const *given, const char *folder, GError **error)
 {
-    g_autoptr(GPtrArray) settled = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) resolved = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *owner = g_strdup_printf("policy '%s'", policy->table.name);
 
     ORCA_CHECK(policy->params == NULL);
     for (; given != NULL && *given != NULL; given++)
-        g_ptr_array_add(settled, settle(&policy->table, *given, folder));
-    g_ptr_array_add(settled, NULL);
+        g_ptr_array_add(resolved, resolve_param(&policy->table, *given, folder));
+    g_ptr_array_add(resolved, NULL);
 
     policy->params =
-        orca_params_new(policy->table.params, (const char *const *)settled->pdata, owner, error);
+        orca_params_new(policy->table.params, (const char *const *)resolved->pdata, owner, error);
     return policy->params != NULL && add_param_files(policy, error) &&
            run_check(policy, owner, error);
 }

@@ -13,7 +13,7 @@
 #include "plugins/remote/remote.h"
 
 enum {
-    PEER_SOCKET = 3,
+    POLICY_SOCKET = 3,
     GOODBYE_MS = 2000,
 };
 
@@ -45,7 +45,7 @@ static gboolean start(Policy *policy, const char *path, GSubprocessLauncher *lau
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return spyhop_run_broke(error, "%s: cannot make a socket: %s", path, g_strerror(errno));
-    g_subprocess_launcher_take_fd(launcher, ends[1], PEER_SOCKET);
+    g_subprocess_launcher_take_fd(launcher, ends[1], POLICY_SOCKET);
     g_subprocess_launcher_set_child_setup(launcher, die_with_parent, NULL, NULL);
 
     GSubprocess *process = g_subprocess_launcher_spawnv(launcher, argv, &problem);

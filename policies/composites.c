@@ -1,5 +1,5 @@
-/* Figure 5 of the ORCA paper: watches the queues of the Splits and Merges in any `composite1`, and
- * the failures of one application. */
+/* Figure 5 of the ORCA paper (cited in docs/use-cases.md): watches the queues of the Splits and
+ * Merges in any `composite1`, and the failures of one application. */
 #include <orca/policy.h>
 
 static void start(Orca *orca)

@@ -1,5 +1,6 @@
-/* Figure 7 of the ORCA paper: six applications that depend on each other. The user events "submit"
- * and "cancel" name the one to act on; the service does the rest. */
+/* Figure 7 of the ORCA paper (cited in docs/use-cases.md): six applications that depend on each
+ * other. The user events "submit" and "cancel" name the one to act on; the service does the rest.
+ */
 #include <orca/policy.h>
 
 static const char *const applications[] = {"fb", "tw", "fox", "msnbc", "sn", "all"};

@@ -1,4 +1,5 @@
-/* Heron's Dhalion: grows the one operator that causes back-pressure, and never shrinks. */
+/* Dhalion, Heron's health manager (see docs/autoscalers.md): grows the one operator that causes
+ * back-pressure, and never shrinks. */
 #include <orca/policy.h>
 
 #define MAX_GROWTH 4.0

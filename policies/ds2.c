@@ -1,5 +1,6 @@
-/* DS2 (Kalavri et al., OSDI 2018): sizes every operator in one step, from the rate that it would
- * get if nothing held tuples back and the rate that one replica manages while it is busy. */
+/* DS2 (Kalavri et al., OSDI 2018; see docs/autoscalers.md): sizes every operator in one step, from
+ * the rate that it would get if nothing held tuples back and the rate that one replica manages
+ * while it is busy. */
 #include <orca/policy.h>
 
 enum {

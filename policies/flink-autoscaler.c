@@ -62,7 +62,7 @@ static void collect(Orca *orca, const OrcaStage *stage, double seconds, bool is_
     flink_collect(metrics, window, sample, orca_now(orca), is_full);
 }
 
-/* Flink counts records by vertex, so an edge has what the other edges leave unexplained, or failing
+/* Flink counts tuples by vertex, so an edge has what the other edges leave unexplained, or failing
  * that, all that its sender gives out. */
 static double edge_rate(Orca *orca, const OrcaSurvey *job, const OrcaStage *to, uint32_t edge)
 {

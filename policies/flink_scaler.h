@@ -40,7 +40,7 @@ typedef struct {
     uint32_t parallelism;
     uint32_t min_parallelism;
     uint32_t max_parallelism;
-    uint32_t shares; /* its partitions or key groups; 0 if it has neither */
+    uint32_t shards; /* its partitions or key groups; 0 if it has neither */
     double target_rate_per_s;
     double catch_up_rate_per_s;
     double true_rate_per_s;
@@ -131,48 +131,48 @@ static inline double flink_scale_down_threshold(const FlinkScaler *scaler,
     return flink_capacity(scaler, vertex, vertex->is_catching_up ? 0 : scaler->lower, true);
 }
 
-/* The first size from `wanted` to `last` that suits the shares; 0 if there is none. */
-static inline uint32_t flink_align_up(const FlinkScaler *scaler, uint32_t shares, uint32_t wanted,
+/* The first size from `wanted` to `last` that suits the shards; 0 if there is none. */
+static inline uint32_t flink_align_up(const FlinkScaler *scaler, uint32_t shards, uint32_t wanted,
                                       double last)
 {
     bool any_gain_suits = scaler->alignment == FLINK_MAXIMIZE_UTILISATION;
 
-    for (uint32_t size = wanted; size <= last && size <= shares; size++) {
-        if (shares % size == 0 || (any_gain_suits && shares / size < shares / wanted))
+    for (uint32_t size = wanted; size <= last && size <= shards; size++) {
+        if (shards % size == 0 || (any_gain_suits && shards / size < shards / wanted))
             return size;
     }
     return 0;
 }
 
-/* The fewest replicas among which the shares fall as thinly as among `wanted`. */
-static inline uint32_t flink_align_down(uint32_t shares, uint32_t wanted)
+/* The fewest replicas among which the shards fall as thinly as among `wanted`. */
+static inline uint32_t flink_align_down(uint32_t shards, uint32_t wanted)
 {
-    uint32_t size = shares / (shares / wanted + 1);
+    uint32_t size = shards / (shards / wanted + 1);
 
-    return size > 0 && shares % size != 0 ? size + 1 : size;
+    return size > 0 && shards % size != 0 ? size + 1 : size;
 }
 
 static inline uint32_t flink_scale(const FlinkScaler *scaler, const FlinkVertex *vertex,
                                    double factor, double fewest, double most)
 {
     uint32_t present = vertex->parallelism;
-    uint32_t shares = vertex->shares;
+    uint32_t shards = vertex->shards;
     double last = fmin(vertex->max_parallelism, most);
     uint32_t wanted = (uint32_t)fmin(fmax(fewest, ceil(factor * present)), last);
     bool keeps_direction = scaler->release >= 15;
 
-    if (shares == 0 || scaler->alignment == FLINK_UNALIGNED ||
+    if (shards == 0 || scaler->alignment == FLINK_UNALIGNED ||
         (keeps_direction && wanted == present))
         return wanted;
     if (keeps_direction && wanted < present)
         last = fmin(last, present);
-    if (scaler->release == 10 && wanted <= shares / 2)
-        last = fmin(last, floor(shares / 2.0));
+    if (scaler->release == 10 && wanted <= shards / 2)
+        last = fmin(last, floor(shards / 2.0));
 
-    uint32_t size = flink_align_up(scaler, shares, wanted, last);
+    uint32_t size = flink_align_up(scaler, shards, wanted, last);
     if (size > 0)
         return size;
-    size = (uint32_t)fmax(flink_align_down(shares, wanted), fewest);
+    size = (uint32_t)fmax(flink_align_down(shards, wanted), fewest);
     return keeps_direction && (wanted > present ? size <= present : size >= present) ? present
                                                                                      : size;
 }

@@ -5,7 +5,7 @@
 enum {
     SLOTS = 144,       /* of the cycle */
     CYCLES = 3,        /* that it remembers */
-    SKILL_SLOTS = 6,   /* the stretch over which its forecasts are checked */
+    CHECK_SLOTS = 6,   /* the stretch over which its forecasts are checked */
     TRIAL_EPOCHS = 3,  /* to judge a scale-up by */
     LOOK_HORIZONS = 4, /* how far ahead the gain of shrinking is counted */
 };
@@ -96,7 +96,7 @@ static double usual_of(const double past[CYCLES])
 static void check_forecast(Model *model)
 {
     int64_t slot = model->slot;
-    int64_t earlier = slot > SKILL_SLOTS ? slot - SKILL_SLOTS : slot;
+    int64_t earlier = slot > CHECK_SLOTS ? slot - CHECK_SLOTS : slot;
     double expected = log(model->expected[slot % SLOTS] / model->expected[earlier % SLOTS]);
     double real = log(model->past[slot % SLOTS][slot / SLOTS % CYCLES] /
                       model->past[earlier % SLOTS][earlier / SLOTS % CYCLES]);
@@ -171,10 +171,10 @@ static double peak_growth(const Model *model, int64_t slots)
 /* With key groups, only some sizes lighten the busiest replica. */
 static uint32_t fit(const OrcaStage *stage, double replicas)
 {
-    double slots = stage->partitions > 0 ? stage->partitions : stage->key_groups;
+    double shards = stage->partitions > 0 ? stage->partitions : stage->key_groups;
 
-    if (slots > 0 && replicas > 1 && replicas < slots)
-        replicas = slots / floor(slots / replicas);
+    if (shards > 0 && replicas > 1 && replicas < shards)
+        replicas = shards / floor(shards / replicas);
     return orca_bounded(stage, replicas);
 }
 
@@ -267,7 +267,7 @@ static void shrink(Orca *orca, const OrcaStage *stage, Model *model, double repl
 }
 
 /* `lag_s` is the job's backlog, in seconds of its input. */
-static void steer(Orca *orca, const OrcaStage *stage, double lag_s)
+static void size_operator(Orca *orca, const OrcaStage *stage, double lag_s)
 {
     const Settings *settings = orca->state;
     Model *model = orca_memory(orca, stage->id, sizeof(Model));
@@ -311,7 +311,7 @@ static void review(Orca *orca, const OrcaSurvey *job)
     double lag_s = job->backlog > 0 ? job->backlog / fmax(input_per_s, 1e-9) : 0;
     for (uint32_t i = 0; job->complete && i < job->count; i++) {
         if (job->stages[i]->scalable)
-            steer(orca, job->stages[i], lag_s);
+            size_operator(orca, job->stages[i], lag_s);
     }
 }
 

@@ -148,7 +148,7 @@ static inline void hpa_decide(Orca *orca, const Hpa *hpa, HpaDeployment *deploym
     }
 
     if (wanted != replicas)
-        hpa_record(hpa, &deployment->history, orca_now(orca), (double)wanted - replicas);
+        hpa_remember_change(hpa, &deployment->history, orca_now(orca), (double)wanted - replicas);
     hpa_rescale(orca, deployment, stage, wanted);
 }
 

@@ -1,4 +1,4 @@
-/* The arithmetic of the Kubernetes Horizontal Pod Autoscaler, release 1.34. Counts of replicas are
+/* The control law of the Kubernetes Horizontal Pod Autoscaler, release 1.34. Counts of replicas are
  * whole numbers held in doubles, so that no metric can overflow them. */
 #ifndef POLICIES_HPA_LAW_H
 #define POLICIES_HPA_LAW_H
@@ -119,7 +119,7 @@ static inline double hpa_highest(Recent *recent, int64_t now_ns, double value, i
     return recent_highest(recent, (RecentValue){now_ns, value, false}, now_ns - window_ns).value;
 }
 
-/* The first advice on record is the size that the Deployment was found at. */
+/* The first advice in its history is the size that the Deployment was found at. */
 static inline void hpa_observe(const Hpa *hpa, HpaHistory *history, int64_t now_ns, double replicas)
 {
     if (history->seen)
@@ -188,7 +188,8 @@ static inline double hpa_limit(const Hpa *hpa, const HpaHistory *history, int64_
 
 /* An event takes the place of the last one that its own direction's policies no longer count, even
  * if the other direction's still do. */
-static inline void hpa_record(const Hpa *hpa, HpaHistory *history, int64_t now_ns, double change)
+static inline void hpa_remember_change(const Hpa *hpa, HpaHistory *history, int64_t now_ns,
+                                       double change)
 {
     const HpaRules *rules = change > 0 ? &hpa->up : &hpa->down;
     HpaEvents *events = change > 0 ? &history->added : &history->removed;

@@ -181,7 +181,7 @@ static inline double keda_partition_value(Orca *orca, const OrcaStage *source, c
     return orca_value(orca, source->id, name);
 }
 
-/* `partitions` has a place for each of the job's. Offsets are whole, though a fluid's lag is not.
+/* `partitions` has a place for each of the job's. Offsets are whole, unlike the flow engine's lag.
  */
 static inline KedaReading keda_read_kafka(Orca *orca, const KedaTrigger *trigger,
                                           const OrcaSurvey *job, KedaPartition *partitions)

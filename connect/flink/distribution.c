@@ -19,7 +19,7 @@ static GPtrArray *list_files(const char *folder, const char *pattern)
     return paths;
 }
 
-static char *find_core(const char *home)
+static char *find_dist_jar(const char *home)
 {
     g_autofree char *lib = g_build_filename(home, "lib", NULL);
     g_autoptr(GPtrArray) jars = list_files(lib, "flink-dist*.jar");
@@ -30,10 +30,10 @@ static char *find_core(const char *home)
 char *flink_find_home(GError **error)
 {
     const char *home = g_getenv("FLINK_HOME");
-    g_autofree char *core = home != NULL ? find_core(home) : NULL;
+    g_autofree char *dist_jar = home != NULL ? find_dist_jar(home) : NULL;
     g_autofree char *java = g_find_program_in_path("java");
 
-    if (core == NULL)
+    if (dist_jar == NULL)
         spyhop_bad_input(error,
                          "FLINK_HOME: %s; set it to the folder of a Flink 2 distribution, such as "
                          "the one that scripts/install-flink prints",
@@ -60,7 +60,7 @@ static gboolean run_tool(const char *const *argv, GError **error)
 }
 
 /* Renamed into place, so that two processes can build it at once. */
-static gboolean build(const char *core, const GPtrArray *sources, const char *jar,
+static gboolean build(const char *dist_jar, const GPtrArray *sources, const char *jar,
                       const char *classes, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -69,7 +69,7 @@ static gboolean build(const char *core, const GPtrArray *sources, const char *ja
     g_autofree char *partial = g_strjoin(".", jar, unique, NULL);
 
     g_strv_builder_add_many(builder, "javac", "-J-XX:TieredStopAtLevel=1", "--release", "17",
-                            "-nowarn", "-proc:none", "-cp", core, "-d", classes, NULL);
+                            "-nowarn", "-proc:none", "-cp", dist_jar, "-d", classes, NULL);
     for (guint i = 0; i < sources->len; i++)
         g_strv_builder_add(builder, sources->pdata[i]);
 
@@ -85,12 +85,12 @@ static gboolean build(const char *core, const GPtrArray *sources, const char *ja
 
 char *flink_build_job(const char *home, GError **error)
 {
-    g_autofree char *core = find_core(home);
+    g_autofree char *dist_jar = find_dist_jar(home);
     g_autofree char *folder = plugins_data_path("connect/flink/job");
     g_autoptr(GPtrArray) sources = list_files(folder, "*.java");
     g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
 
-    g_checksum_update(hash, (const guchar *)core, -1);
+    g_checksum_update(hash, (const guchar *)dist_jar, -1);
     for (guint i = 0; i < sources->len; i++) {
         g_autofree char *text = NULL;
 
@@ -104,7 +104,7 @@ char *flink_build_job(const char *home, GError **error)
         return g_steal_pointer(&jar);
 
     Scratch *classes = scratch_new("javac", error);
-    gboolean built = classes != NULL && build(core, sources, jar, classes->path, error);
+    gboolean built = classes != NULL && build(dist_jar, sources, jar, classes->path, error);
     g_clear_pointer(&classes, scratch_free);
     return built ? g_steal_pointer(&jar) : NULL;
 }

@@ -357,7 +357,7 @@ JsonArray *flink_job_arguments(const Flink *flink, Job *job)
 
     job->arrivals = g_ptr_array_new_with_free_func(arrival_bins_free);
     put(arguments, "job=%s", job->core->name);
-    put_integer(arguments, "origin", flink->attachment->epoch_ns);
+    put_integer(arguments, "origin", flink->attachment->unix_origin_ns);
     put_integer(arguments, "submitted", job->core->submitted_ns);
     put_integer(arguments, "checkpoint", checkpoint_ns(&job->graph->recovery));
     put_integer(arguments, "warmup", setup->warmup_ns);

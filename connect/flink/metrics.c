@@ -196,7 +196,7 @@ static void complete_source(const Vertex *vertex, Raw *raws, uint32_t count)
     }
 }
 
-static double clock_of(const Raw *raw)
+static double age_ms_of(const Raw *raw)
 {
     return raw->values[ORCA_BUSY_S] + raw->values[ORCA_BLOCKED_S] + raw->values[RAW_IDLE];
 }
@@ -209,13 +209,14 @@ static gboolean exceeds_age(const Subtask *subtask, double clock_ms, int64_t now
 /* When the metrics were taken; negative if they are not new, or cannot be dated. Times that exceed
  * a subtask's age are its predecessor's while they stand still. If they grow they are its own: up
  * to 1.20.0, Flink counts some idle time twice (FLINK-35764). */
-static int64_t date(const Job *job, uint32_t index, uint32_t number, const Raw *raw, int64_t now_ns)
+static int64_t sample_time_ns(const Job *job, uint32_t index, uint32_t number, const Raw *raw,
+                              int64_t now_ns)
 {
     const OrcaAttachedReplica *replica = replica_at(&job->core->vertices[index], number);
     const Subtask *subtask = subtask_at(&job->vertices[index], number);
-    double clock_ms = clock_of(raw);
+    double clock_ms = age_ms_of(raw);
 
-    if (replica->peer.phase != ORCA_PHASE_RUNNING || replica->finished ||
+    if (replica->status.phase != ORCA_PHASE_RUNNING || replica->finished ||
         !(clock_ms > subtask->clock_ms))
         return -1;
     if (!exceeds_age(subtask, clock_ms, now_ns))
@@ -267,7 +268,7 @@ static double queue_of(const Job *job, Raw *const *raws, uint32_t index)
 
 /* When the JobManager fetched, by the subtasks that can tell. If none can, it was when we asked,
  * provided that something has been counted since. */
-static int64_t date_fetch(const Flink *flink, const Job *job, Raw *const *raws, int64_t now_ns)
+static int64_t fetch_time_ns(const Flink *flink, const Job *job, Raw *const *raws, int64_t now_ns)
 {
     int64_t newest_ns = -1;
     gboolean has_clock = FALSE;
@@ -277,10 +278,10 @@ static int64_t date_fetch(const Flink *flink, const Job *job, Raw *const *raws, 
         for (uint32_t replica = 0; replica < parallelism_of(job, i); replica++) {
             const double *counted = replica_at(&job->core->vertices[i], replica)->baseline;
             const Raw *raw = &raws[i][replica];
-            int64_t at_ns = date(job, i, replica, raw, now_ns);
+            int64_t at_ns = sample_time_ns(job, i, replica, raw, now_ns);
 
             newest_ns = MAX(newest_ns, at_ns);
-            has_clock |= !isnan(clock_of(raw));
+            has_clock |= !isnan(age_ms_of(raw));
             has_counted |= raw->values[ORCA_TUPLES_IN] != counted[ORCA_TUPLES_IN];
         }
     }
@@ -303,16 +304,16 @@ static OrcaRawSample sample_of(const Job *job, uint32_t index, uint32_t replica,
     if (isnan(raw->values[ORCA_TUPLES_IN]))
         return sample;
 
-    if (isnan(clock_of(raw)) && isnan(sample_at(known, replica)->values[ORCA_BUSY_S]) &&
+    if (isnan(age_ms_of(raw)) && isnan(sample_at(known, replica)->values[ORCA_BUSY_S]) &&
         fetched_ns > replica_at(known, replica)->running_ns + SLACK_NS) {
         sample.sampled_ns = fetched_ns;
-    } else if ((sample.sampled_ns = date(job, index, replica, raw, now_ns)) >= 0) {
-        subtask->clock_ms = clock_of(raw);
+    } else if ((sample.sampled_ns = sample_time_ns(job, index, replica, raw, now_ns)) >= 0) {
+        subtask->clock_ms = age_ms_of(raw);
         subtask->first_backlog = fmax(0, raw->values[RAW_FIRST_BACKLOG]);
         if (!exceeds_age(subtask, subtask->clock_ms, now_ns))
             sample.age_ns = (int64_t)subtask->clock_ms * NS_PER_MS;
     }
-    subtask->last_clock_ms = clock_of(raw);
+    subtask->last_clock_ms = age_ms_of(raw);
     return sample;
 }
 
@@ -321,7 +322,7 @@ static OrcaRawSample sample_of(const Job *job, uint32_t index, uint32_t replica,
 static void report_samples(Flink *flink, const Job *job, Raw *const *raws)
 {
     int64_t now_ns = attachment_now_ns(flink->attachment);
-    int64_t fetched_ns = date_fetch(flink, job, raws, now_ns);
+    int64_t fetched_ns = fetch_time_ns(flink, job, raws, now_ns);
     int64_t warmup_ns = flink->attachment->scenario->setup->warmup_ns;
     g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(OrcaRawSample));
     double peak = 0;

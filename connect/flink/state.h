@@ -8,7 +8,7 @@
 
 typedef struct Cluster Cluster;
 
-/* The `state` of a RunningJob. */
+/* The `state` of a RunningJob: what is kept while it is followed through upgrades. */
 typedef struct {
     GHashTable *vertex_ids; /* by operator name */
     char *deployment;       /* the path of its FlinkDeployment; NULL unless --job names one */
@@ -36,8 +36,8 @@ typedef struct {
 } Vertex;
 
 typedef struct {
-    const OrcaAttachedJob *core;
-    RunningJob *running; /* or NULL */
+    const OrcaAttachedJob *core; /* the same job in orca/attached */
+    RunningJob *running;         /* or NULL */
     const OrcaGraph *graph;
     uint32_t vertex_count;
     Vertex *vertices; /* they have their ids once the job has been RUNNING */

@@ -13,7 +13,7 @@
 #define BUDGET_ANNOTATION "spyhop-rescales"
 
 enum {
-    PUSHES = 4, /* it is renewed with each */
+    READINGS_PER_LEASE = 4, /* it is renewed with each */
     MIN_DURATION_S = 8,
     MAX_NAME_LENGTH = 200,
 };
@@ -121,7 +121,7 @@ static Claim deny(Lease *lease, Attachment *attachment, const HttpReply *reply)
 }
 
 /* `budget` is NULL for a Lease that is being taken. */
-static void sign(const Lease *lease, JsonNode *object, int duration_s, const char *budget)
+static void set_holder(const Lease *lease, JsonNode *object, int duration_s, const char *budget)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
     g_autofree char *time = g_date_time_format(now, "%FT%T.%fZ");
@@ -141,8 +141,9 @@ static void sign(const Lease *lease, JsonNode *object, int duration_s, const cha
 
 Claim lease_claim(Lease *lease, Attachment *attachment, const char *budget)
 {
-    double push_s = ns_to_seconds(attachment->loop.sites[0].spec->platform.push_ns);
-    int duration_s = (int)fmin(fmax(ceil(PUSHES * push_s), MIN_DURATION_S), G_MAXINT32);
+    double reading_s = ns_to_seconds(attachment->loop.sites[0].spec->platform.push_ns);
+    int duration_s =
+        (int)fmin(fmax(ceil(READINGS_PER_LEASE * reading_s), MIN_DURATION_S), G_MAXINT32);
     g_autoptr(HttpReply) read = http_get(lease->http, "%s/%s", lease->collection, lease->name);
 
     if (read->problem != NULL && read->status != HTTP_NOT_FOUND)
@@ -161,7 +162,7 @@ Claim lease_claim(Lease *lease, Attachment *attachment, const char *budget)
     gboolean renews = (is_ours || read->status == HTTP_NOT_FOUND) && lease->held_until_ns > 0;
     int64_t sent_ns = clock_read_ns(CLOCK_BOOTTIME);
     lease->held_until_ns = renews ? lease->held_until_ns : 0;
-    sign(lease, object, duration_s, renews ? budget : NULL);
+    set_holder(lease, object, duration_s, renews ? budget : NULL);
 
     g_autoptr(HttpReply) written = write_lease(lease, object);
     if (written->problem != NULL)

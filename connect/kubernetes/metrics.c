@@ -1,5 +1,5 @@
 /* Makes a workload's samples: CPU from the metrics API, lag and rates from its consumer group, and
- * what --query adds or replaces. A figure of the whole workload is shared evenly among its pods. */
+ * what --query adds or replaces. A value of the whole workload is shared evenly among its pods. */
 #include "base/quantity.h"
 #include "connect/kubernetes/state.h"
 

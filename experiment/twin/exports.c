@@ -11,8 +11,8 @@
 
 #define MAX_BYTES ((size_t)512 << 20)
 #define MAX_REPLICAS 32768
-#define MAX_GAP 3 /* in steps; a longer one may hide a restart */
-#define MAX_LINGER_S 300
+#define MAX_GAP 3        /* in steps; a longer one may hide a restart */
+#define MAX_LINGER_S 300 /* for which Prometheus repeats a series that has ended */
 #define MAX_TIME_S 4e9
 #define MAX_STRIDE_ERROR 0.02
 #define MAX_DROP_MS 10000 /* twice the idle time that Flink can have left uncounted */
@@ -67,7 +67,7 @@ typedef struct {
     GHashTable *vertices; /* Flink's id to the index, plus one */
     GHashTable *partitions;
     GArray *points;
-    GArray *steps_per_scrape; /* of double: what each counter of records shows */
+    GArray *steps_per_scrape; /* of double: what each counter of tuples shows */
     double step_s;            /* of the query */
     guint foreign;            /* series of tasks that the plan does not have */
 } Exports;

@@ -18,7 +18,7 @@ typedef struct {
     double busy_in; /* the tuples in the spans whose busy time is known */
     double in_per_s;
     double out_per_s;
-    double cost_s; /* NaN until it is settled */
+    double cost_s; /* NaN until it is measured or filled in */
     uint32_t parallelism;
 } Sums;
 
@@ -75,7 +75,7 @@ static double highest_cost_s(const GArray *spans)
     return bound_s;
 }
 
-static void settle_costs(const Fit *fit)
+static void fill_in_costs(const Fit *fit)
 {
     double highest_s = 0;
 
@@ -396,7 +396,7 @@ OrcaNode *twin_fit(Observed *observed, char *const *files)
 
     fit.application = add_node(scenario, "application", graph->application);
     copy_from_plan(observed, fit.application);
-    settle_costs(&fit);
+    fill_in_costs(&fit);
 
     g_autofree double *hot = find_skew(&fit);
     for (uint32_t i = 0; i < graph->vertex_count; i++) {

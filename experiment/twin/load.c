@@ -49,7 +49,7 @@ static void *replica_key(const Span *span)
     return GUINT_TO_POINTER(span->parallelism << 16 | span->replica);
 }
 
-/* Kafka's reader has no lag to report until its first record. So a replica that never reads is
+/* Kafka's reader has no lag to report until its first tuple. So a replica that never reads is
  * offered nothing, rather than as much as the others. */
 static void spread(const GArray *spans, double from_s, double step_s, Step *steps, guint count)
 {

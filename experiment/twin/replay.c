@@ -1,4 +1,4 @@
-/* Holds a consumer's twin, under its own autoscaler, against the history that it came from. */
+/* Compares a consumer's twin, under its own autoscaler, with the history that it came from. */
 #include "analysis/run.h"
 #include "base/folder.h"
 #include "experiment/launch.h"

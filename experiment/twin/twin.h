@@ -54,7 +54,7 @@ Observed *observed_in_exports(const char *plan, char *const *exports, GError **e
 /* The PromQL that selects those of a plan's job, through its upgrades. Free it with g_free(). */
 char *twin_query_of_plan(const char *plan, GError **error);
 
-/* Call it before the next two. */
+/* Assumes a restart time if none was seen. Call it before the next two. */
 void twin_settle_restart(Observed *observed);
 
 /* Makes a CSV file of each source's load, to lie beside the scenario at `path`. Fills in `names` by

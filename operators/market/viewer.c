@@ -11,7 +11,7 @@
 
 #define NAME_SIZE 64
 #define MAX_REPLICAS 16
-#define FIGURES 5
+#define STATISTICS 5
 
 /* How many trades one port may be ahead of the other. */
 #define REMEMBERED 16384
@@ -24,12 +24,12 @@ enum {
     REFERENCE
 };
 
-static const char *const figure_names[FIGURES] = {"min", "max", "mean", "lower", "upper"};
+static const char *const statistic_names[STATISTICS] = {"min", "max", "mean", "lower", "upper"};
 
 typedef struct {
     uint64_t serial;
     int64_t due_ns;
-    double figures[FIGURES];
+    double statistics[STATISTICS];
     uint32_t replica;
     bool shown;
     bool present;
@@ -46,7 +46,7 @@ typedef struct {
 
 typedef struct {
     const OrcaField *replica;
-    const OrcaField *figures[2][FIGURES];
+    const OrcaField *statistics[2][STATISTICS];
     int64_t from_ns;
     char active[NAME_SIZE];
     uint32_t replica_count;
@@ -75,9 +75,9 @@ static void open_viewer(OrcaOperator *op)
     }
     viewer->replica = orca_field(op, ORCA_INPUT, RESULTS, "replica", ORCA_FIELD_TEXT);
     for (uint32_t port = RESULTS; port <= REFERENCE; port++) {
-        for (int i = 0; i < FIGURES; i++) {
-            viewer->figures[port][i] =
-                orca_field(op, ORCA_INPUT, port, figure_names[i], ORCA_FIELD_REAL);
+        for (int i = 0; i < STATISTICS; i++) {
+            viewer->statistics[port][i] =
+                orca_field(op, ORCA_INPUT, port, statistic_names[i], ORCA_FIELD_REAL);
         }
     }
     viewer->from_ns = orca_operator_param(op, "judge-from")->ns;
@@ -139,9 +139,9 @@ static void compare(Viewer *viewer, const Result *result, const Result *referenc
 
     if (result->due_ns < viewer->from_ns)
         return;
-    for (int i = 0; i < FIGURES; i++) {
-        right = right && fabs(result->figures[i] - reference->figures[i]) <=
-                             TOLERANCE * fabs(reference->figures[i]);
+    for (int i = 0; i < STATISTICS; i++) {
+        right = right && fabs(result->statistics[i] - reference->statistics[i]) <=
+                             TOLERANCE * fabs(reference->statistics[i]);
     }
     if (!right) {
         replica->first_wrong_ns = *replica->wrong > 0 ? replica->first_wrong_ns : result->due_ns;
@@ -177,8 +177,8 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
     Result result = {.serial = tuple->serial, .due_ns = tuple->due_ns, .present = true};
     size_t slot = tuple->serial % REMEMBERED;
 
-    for (int i = 0; i < FIGURES; i++)
-        result.figures[i] = orca_get_real(tuple, viewer->figures[port][i]);
+    for (int i = 0; i < STATISTICS; i++)
+        result.statistics[i] = orca_get_real(tuple, viewer->statistics[port][i]);
     if (port == REFERENCE) {
         take_reference(viewer, &result);
         return;

@@ -1,11 +1,11 @@
-/* A made-up population, for building user profiles: who mentions a product, and what each site
+/* A made-up population, for building user profiles: who mentions a product, and what each website
  * knows of them. Everything about a user is a function of their number. */
 #include <orca/operator.h>
 
 #include "../own_fields.h"
 #include "../scramble.h"
 
-/* The purposes of random draws. Those that differ by site add the site's number, in steps of
+/* The purposes of random draws. Those that differ by website add the website's number, in steps of
  * PURPOSES. */
 enum {
     AGE,
@@ -24,11 +24,11 @@ static const char *const genders[] = {"female", "male"};
 static const char *const locations[] = {"north", "east", "south", "west"};
 
 typedef struct {
-    uint64_t site_purposes;
+    uint64_t website_purposes;
     double users;
     double coverage[ATTRIBUTES];
     const OrcaField *user;
-} Site;
+} Website;
 
 static const OrcaOperatorKind mention_generator_kind;
 static const OrcaOperatorKind profile_search_kind;
@@ -37,11 +37,11 @@ static const OrcaOperatorKind profile_search_kind;
 
 static void open_generator(OrcaOperator *op)
 {
-    Site *site = op->state;
+    Website *website = op->state;
 
-    site->site_purposes = PURPOSES * (uint64_t)orca_operator_param(op, "site-number")->number;
+    website->website_purposes = PURPOSES * (uint64_t)orca_operator_param(op, "site-number")->number;
     keep_own_fields(op, &mention_generator_kind);
-    site->users = orca_operator_param(op, "users")->number;
+    website->users = orca_operator_param(op, "users")->number;
 }
 
 /* From -1 to 1. The older a user, the less pleased: this is what segmenting by age should find. */
@@ -56,10 +56,11 @@ static void mention(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
         USER,
         SENTIMENT
     };
-    const Site *site = op->state;
+    const Website *website = op->state;
     const OrcaField *out = orca_fields(op, ORCA_OUTPUT, 0);
     OrcaTuple *result = orca_draft(op, 0, tuple);
-    uint64_t user = (uint64_t)(scramble(tuple->serial, WHO + site->site_purposes) * site->users);
+    uint64_t user =
+        (uint64_t)(scramble(tuple->serial, WHO + website->website_purposes) * website->users);
 
     (void)port;
     result->key = user;
@@ -80,7 +81,7 @@ static const OrcaOperatorKind mention_generator_kind = {
     .summary = "Generates a user's mention of a product for each tuple",
     .params = generator_params,
     .fields = "user:int,sentiment:real",
-    .state_size = sizeof(Site),
+    .state_size = sizeof(Website),
     .open = open_generator,
     .process = mention,
 };
@@ -89,14 +90,14 @@ static const OrcaOperatorKind mention_generator_kind = {
 
 static void open_search(OrcaOperator *op)
 {
-    Site *site = op->state;
+    Website *website = op->state;
 
-    site->site_purposes = PURPOSES * (uint64_t)orca_operator_param(op, "site-number")->number;
+    website->website_purposes = PURPOSES * (uint64_t)orca_operator_param(op, "site-number")->number;
     keep_own_fields(op, &profile_search_kind);
-    site->user = orca_field(op, ORCA_INPUT, 0, "user", ORCA_FIELD_INT);
+    website->user = orca_field(op, ORCA_INPUT, 0, "user", ORCA_FIELD_INT);
     orca_field(op, ORCA_INPUT, 0, "sentiment", ORCA_FIELD_REAL);
     for (int i = 0; i < ATTRIBUTES; i++)
-        site->coverage[i] = orca_operator_param(op, attribute_names[i])->number;
+        website->coverage[i] = orca_operator_param(op, attribute_names[i])->number;
 }
 
 static const char *value_of(uint64_t user, uint64_t attribute)
@@ -115,13 +116,13 @@ static void search(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
         ATTRIBUTE,
         VALUE
     };
-    const Site *site = op->state;
+    const Website *website = op->state;
     const OrcaField *out = orca_fields(op, ORCA_OUTPUT, 0);
-    uint64_t user = (uint64_t)orca_get_int(tuple, site->user);
+    uint64_t user = (uint64_t)orca_get_int(tuple, website->user);
 
     (void)port;
     for (uint64_t i = 0; i < ATTRIBUTES; i++) {
-        if (scramble(user, KNOWS + i + site->site_purposes) < site->coverage[i]) {
+        if (scramble(user, KNOWS + i + website->website_purposes) < website->coverage[i]) {
             OrcaTuple *found = orca_draft(op, 0, tuple);
 
             orca_set_text(op, found, &out[ATTRIBUTE], attribute_names[i]);
@@ -145,7 +146,7 @@ static const OrcaOperatorKind profile_search_kind = {
     .summary = "Looks a user up on a made-up site, and gives a tuple per attribute that it finds",
     .params = search_params,
     .fields = "user:int,sentiment:real,attribute:text,value:text",
-    .state_size = sizeof(Site),
+    .state_size = sizeof(Website),
     .open = open_search,
     .process = search,
 };

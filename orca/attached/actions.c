@@ -66,11 +66,11 @@ static Job *find_job(const OrcaAttached *attached, uint32_t orchestrator, uint32
 }
 
 /* NULL if a rescale has removed the replica that it is to restart. */
-static const OrcaPeStatus *peer_of(const Action *action)
+static const OrcaPeStatus *status_of(const Action *action)
 {
     const Vertex *vertex = vertex_of_unit(action->job, action->unit);
 
-    return action->replica < vertex->parallelism ? &replica_at(vertex, action->replica)->peer
+    return action->replica < vertex->parallelism ? &replica_at(vertex, action->replica)->status
                                                  : NULL;
 }
 
@@ -100,7 +100,7 @@ static void admit(OrcaAttached *attached, Action *action, const OrcaRequest *req
     } else if (kind == ORCA_REQUEST_RESTART_PE) {
         action->unit = request->pe.unit;
         action->replica = request->pe.replica;
-        if (peer_of(action) != NULL && peer_of(action)->phase == ORCA_PHASE_RUNNING)
+        if (status_of(action) != NULL && status_of(action)->phase == ORCA_PHASE_RUNNING)
             attached_answer(attached, action, ORCA_OUTCOME_UNSUPPORTED,
                             "%s cannot restart a task that has not failed", config->title);
     }
@@ -195,7 +195,7 @@ static void reconcile(OrcaAttached *attached, Action *action)
     else if (action->kind == ORCA_REQUEST_RESCALE)
         attached_rescale_reconcile(attached, action);
     else if (action->kind == ORCA_REQUEST_RESTART_PE && is_live(action->job) &&
-             (peer_of(action) == NULL || peer_of(action)->phase == ORCA_PHASE_RUNNING))
+             (status_of(action) == NULL || status_of(action)->phase == ORCA_PHASE_RUNNING))
         attached_answer(attached, action, ORCA_OUTCOME_DONE, "%s's restart strategy restarted it",
                         attached->config.title);
     else if (action->kind == ORCA_REQUEST_RESTART_PE &&

@@ -2,7 +2,9 @@
  *
  * It keeps the replicas and their counters, holds rescales to bounds and a budget, and decides when
  * the target is called and for what. It asks for one call at a time. The world reports what that
- * call sees, and then that it has ended; policies' requests may come in between. */
+ * call sees, and then that it has ended; policies' requests may come in between.
+ *
+ * A target pushes nothing: a reading, which fetches all metrics, is made every `metric-push`. */
 #pragma once
 
 #include "base/quantity.h"

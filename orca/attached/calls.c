@@ -1,6 +1,6 @@
 /* Decides when the target is called and for what, and backs off from one that does not answer.
  *
- * Actions come first. Metrics are read a little before each multiple of the push period, so that a
+ * Actions come first. Metrics are read a little before each multiple of `metric-push`, so that a
  * poll at that time finds them fresh, and are prefetched halfway through that lead. They are also
  * read as soon as a job runs again, when its backlog is at its peak. */
 #include "orca/attached/state.h"

@@ -1,14 +1,14 @@
 /* The summary of an attached run. A figure that the target does not let us know is left out. */
 #include "orca/attached/state.h"
 
-static uint32_t count_paid(const Job *job, uint32_t unit)
+static uint32_t count_billed_replicas(const Job *job, uint32_t unit)
 {
     const Vertex *vertex = vertex_of_unit(job, unit);
     uint32_t count = parallelism_of(job, unit);
 
     for (uint32_t i = 0; i < vertex->parallelism; i++) {
         if (replica_at(vertex, i)->finished ||
-            replica_at(vertex, i)->peer.phase == ORCA_PHASE_WAITING)
+            replica_at(vertex, i)->status.phase == ORCA_PHASE_WAITING)
             count--;
     }
     return count;
@@ -24,7 +24,7 @@ void attached_count_time(OrcaAttached *attached, int64_t until_ns)
         if (job->state == ORCA_ATTACHED_JOB_ENDED)
             continue;
         for (uint32_t unit = 0; unit < job->graph->unit_count; unit++)
-            attached->figures.replica_seconds += seconds * count_paid(job, unit);
+            attached->figures.replica_seconds += seconds * count_billed_replicas(job, unit);
         down |= job->has_run && job->down_ns >= 0;
     }
     attached->figures.downtime_s += down ? seconds : 0;
@@ -91,7 +91,7 @@ void attached_note_backlog(OrcaAttached *attached)
         if (was_running(job) && isnan(job->first_backlog) && all_have_reported(job))
             job->first_backlog = attached_backlog(job);
     }
-    if (is_warm(attached))
+    if (is_past_warmup(attached))
         figures->backlog_peak = fmax(figures->backlog_peak, total);
 }
 

@@ -38,7 +38,7 @@ static void fail_replicas_on(OrcaAttached *attached, Job *job, uint32_t host, co
 {
     for (uint32_t i = 0; is_live(job) && i < job->graph->vertex_count; i++) {
         for (uint32_t replica = 0; replica < job->vertices[i].parallelism; replica++) {
-            if (replica_at(&job->vertices[i], replica)->peer.host == host)
+            if (replica_at(&job->vertices[i], replica)->status.host == host)
                 attached_fail_replica(attached, job, job->graph->vertices[i].unit, replica,
                                       host_at(attached, host)->epoch, reason);
         }
@@ -69,7 +69,7 @@ static gboolean is_idle(const OrcaAttached *attached, uint32_t host)
     for (const Job *job = NULL; (job = orca_attached_next_job(attached, job)) != NULL;) {
         FOR_EACH_IN (const Vertex, vertex, job->vertices, job->graph->vertex_count) {
             for (uint32_t i = 0; i < vertex->parallelism; i++) {
-                if (replica_at(vertex, i)->peer.host == host && !replica_at(vertex, i)->finished)
+                if (replica_at(vertex, i)->status.host == host && !replica_at(vertex, i)->finished)
                     return FALSE;
             }
         }

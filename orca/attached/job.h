@@ -14,7 +14,7 @@
 #define ORCA_MEASURE_DEPLOY "_deploy_s"
 
 typedef struct {
-    OrcaPeStatus peer;
+    OrcaPeStatus status;
     int64_t failed_ns;
 
     /* Of the present incarnation. */

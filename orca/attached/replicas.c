@@ -75,7 +75,7 @@ static void record_pe(const OrcaAttached *attached, const Job *job, uint32_t ind
                       uint32_t replica, const char *state)
 {
     const OrcaUnit *unit = &job->graph->units[job->graph->vertices[index].unit];
-    uint32_t host = replica_at(&job->vertices[index], replica)->peer.host;
+    uint32_t host = replica_at(&job->vertices[index], replica)->status.host;
 
     if (unit->vertices[0] == index)
         attached_record(
@@ -86,23 +86,23 @@ static void record_pe(const OrcaAttached *attached, const Job *job, uint32_t ind
                          .name = state});
 }
 
-static void set_peer(OrcaAttached *attached, Job *job, uint32_t index, uint32_t replica,
-                     OrcaPeStatus peer)
+static void set_status(OrcaAttached *attached, Job *job, uint32_t index, uint32_t replica,
+                       OrcaPeStatus status)
 {
-    OrcaPeStatus *present = &replica_at(&job->vertices[index], replica)->peer;
+    OrcaPeStatus *present = &replica_at(&job->vertices[index], replica)->status;
 
-    if (peer.phase == present->phase && peer.host == present->host &&
-        peer.incarnation == present->incarnation)
+    if (status.phase == present->phase && status.host == present->host &&
+        status.incarnation == present->incarnation)
         return;
-    if (peer.phase != ORCA_PHASE_RUNNING && job->down_ns < 0 && !rebalances(attached))
+    if (status.phase != ORCA_PHASE_RUNNING && job->down_ns < 0 && !rebalances(attached))
         job->down_ns = attached->now_ns;
-    *present = peer;
+    *present = status;
     job->vertices[index].changed = TRUE;
     record_pe(attached, job, index, replica,
-              peer.phase == ORCA_PHASE_RUNNING   ? "running"
-              : peer.phase == ORCA_PHASE_FAILED  ? "failed"
-              : peer.phase == ORCA_PHASE_WAITING ? "waiting"
-                                                 : "starting");
+              status.phase == ORCA_PHASE_RUNNING   ? "running"
+              : status.phase == ORCA_PHASE_FAILED  ? "failed"
+              : status.phase == ORCA_PHASE_WAITING ? "waiting"
+                                                   : "starting");
 }
 
 static void resize(OrcaAttached *attached, Job *job, uint32_t index, uint32_t parallelism)
@@ -113,7 +113,7 @@ static void resize(OrcaAttached *attached, Job *job, uint32_t index, uint32_t pa
     if (parallelism == before)
         return;
     if (job->has_run && vertex == vertex_of_unit(job, job->graph->vertices[index].unit))
-        attached->figures.rescales += is_warm(attached);
+        attached->figures.rescales += is_past_warmup(attached);
 
     for (uint32_t replica = vertex->replicas->len; replica < parallelism; replica++) {
         OrcaSample none = {.vertex = index, .replica = replica, .sampled_ns = -1};
@@ -127,10 +127,10 @@ static void resize(OrcaAttached *attached, Job *job, uint32_t index, uint32_t pa
     for (uint32_t replica = parallelism; replica < before; replica++)
         record_pe(attached, job, index, replica, "gone");
     for (uint32_t replica = before; replica < parallelism; replica++) {
-        OrcaPeStatus *peer = &replica_at(vertex, replica)->peer;
+        OrcaPeStatus *status = &replica_at(vertex, replica)->status;
 
-        peer->phase = ORCA_PHASE_STARTING;
-        peer->host = ORCA_NO_INDEX;
+        status->phase = ORCA_PHASE_STARTING;
+        status->host = ORCA_NO_INDEX;
         record_pe(attached, job, index, replica, "starting");
     }
     vertex->parallelism = parallelism;
@@ -145,13 +145,13 @@ static void notify_layouts(OrcaAttached *attached, const Job *job)
         if (!vertex->changed)
             continue;
 
-        OrcaPeStatus *peers = attached_keep(attached, g_new(OrcaPeStatus, vertex->parallelism));
+        OrcaPeStatus *statuses = attached_keep(attached, g_new(OrcaPeStatus, vertex->parallelism));
         for (uint32_t replica = 0; replica < vertex->parallelism; replica++)
-            peers[replica] = replica_at(vertex, replica)->peer;
+            statuses[replica] = replica_at(vertex, replica)->status;
         vertex->changed = FALSE;
         attached_notify(attached, job->orchestrator,
                         (OrcaNotice){ORCA_NOTICE_LAYOUT, .job = job->number,
-                                     .layout = {unit, vertex->parallelism, peers}});
+                                     .layout = {unit, vertex->parallelism, statuses}});
     }
 }
 
@@ -184,18 +184,18 @@ void attached_fail_replica(OrcaAttached *attached, Job *job, uint32_t unit, uint
     const Vertex *vertex = vertex_of_unit(job, unit);
 
     if (replica >= vertex->parallelism ||
-        replica_at(vertex, replica)->peer.phase == ORCA_PHASE_FAILED)
+        replica_at(vertex, replica)->status.phase == ORCA_PHASE_FAILED)
         return;
 
-    OrcaPeStatus peer = replica_at(vertex, replica)->peer;
-    peer.phase = ORCA_PHASE_FAILED;
+    OrcaPeStatus status = replica_at(vertex, replica)->status;
+    status.phase = ORCA_PHASE_FAILED;
     replica_at(vertex, replica)->failed_ns = attached->now_ns;
-    set_peer(attached, job, job->graph->units[unit].vertices[0], replica, peer);
+    set_status(attached, job, job->graph->units[unit].vertices[0], replica, status);
     notify_layouts(attached, job);
-    attached->figures.pe_failures += is_warm(attached);
+    attached->figures.pe_failures += is_past_warmup(attached);
     attached_notify(attached, job->orchestrator,
                     (OrcaNotice){ORCA_NOTICE_PE_FAILED, .job = job->number, .text = reason,
-                                 .failure = {unit, replica, peer.host, epoch, attached->now_ns}});
+                                 .failure = {unit, replica, status.host, epoch, attached->now_ns}});
 }
 
 uint32_t attached_find_replica(const Vertex *vertex, const char *id, uint32_t replica)
@@ -223,8 +223,8 @@ static void renumber(Vertex *vertex, const char *id, uint32_t number)
             removed->id = NULL;
         }
     }
-    moved.peer = place->peer;
-    moved.peer.phase = ORCA_PHASE_STARTING;
+    moved.status = place->status;
+    moved.status.phase = ORCA_PHASE_STARTING;
     g_free(place->id);
     *place = moved;
     vertex->changed = TRUE;
@@ -258,28 +258,29 @@ static void observe_replica(OrcaAttached *attached, Job *job, uint32_t index, ui
                             const OrcaObservedReplica *seen)
 {
     Replica *replica = replica_at(&job->vertices[index], number);
-    OrcaPeStatus peer = replica->peer;
+    OrcaPeStatus status = replica->status;
 
     if (seen == NULL || !seen->running) {
-        if (peer.phase != ORCA_PHASE_FAILED)
-            peer.phase = seen != NULL && seen->pending ? ORCA_PHASE_WAITING : ORCA_PHASE_STARTING;
+        if (status.phase != ORCA_PHASE_FAILED)
+            status.phase = seen != NULL && seen->pending ? ORCA_PHASE_WAITING : ORCA_PHASE_STARTING;
     } else if (seen->deployment > replica->deployment) {
         /* What was counted before we attached is not ours. */
-        *replica = (Replica){
-            peer, .id = replica->id, .deployment = seen->deployment, .running_ns = seen->running_ns,
-            .has_baseline = seen->running_ns >= job->submitted_ns || !was_running(job)};
-        job->has_gaps |= job->has_run && peer.incarnation > 0 && !rebalances(attached);
-        peer.incarnation++;
-        peer.phase = ORCA_PHASE_RUNNING;
+        *replica =
+            (Replica){status, .id = replica->id, .deployment = seen->deployment,
+                      .running_ns = seen->running_ns,
+                      .has_baseline = seen->running_ns >= job->submitted_ns || !was_running(job)};
+        job->has_gaps |= job->has_run && status.incarnation > 0 && !rebalances(attached);
+        status.incarnation++;
+        status.phase = ORCA_PHASE_RUNNING;
         job->restarted = TRUE;
-    } else if (peer.phase != ORCA_PHASE_FAILED ||
+    } else if (status.phase != ORCA_PHASE_FAILED ||
                attached->now_ns - replica->failed_ns > MAX_FAILURE_NS) {
-        peer.phase = ORCA_PHASE_RUNNING;
+        status.phase = ORCA_PHASE_RUNNING;
     }
     replica->finished = seen != NULL && seen->finished;
-    if (peer.phase == ORCA_PHASE_RUNNING)
-        peer.host = attached_find_host(attached, seen->host);
-    set_peer(attached, job, index, number, peer);
+    if (status.phase == ORCA_PHASE_RUNNING)
+        status.host = attached_find_host(attached, seen->host);
+    set_status(attached, job, index, number, status);
 }
 
 static void observe_vertex(OrcaAttached *attached, Job *job, uint32_t index,
@@ -305,7 +306,7 @@ static int64_t last_start_ns(const Job *job)
         for (uint32_t number = 0; number < job->vertices[i].parallelism; number++) {
             const Replica *replica = replica_at(&job->vertices[i], number);
 
-            if (replica->peer.phase != ORCA_PHASE_RUNNING)
+            if (replica->status.phase != ORCA_PHASE_RUNNING)
                 return NEVER_NS;
             last_ns = MAX(last_ns, replica->running_ns);
         }
@@ -346,7 +347,7 @@ static void note_any_running(const OrcaAttached *attached, Job *job)
         uint32_t idle = 0;
 
         for (uint32_t number = 0; number < vertex->parallelism; number++)
-            idle += replica_at(vertex, number)->peer.phase != ORCA_PHASE_RUNNING;
+            idle += replica_at(vertex, number)->status.phase != ORCA_PHASE_RUNNING;
         is_down |= idle > 0 && idle == vertex->parallelism;
     }
     job->down_ns = !is_down                            ? -1

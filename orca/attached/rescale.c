@@ -3,7 +3,7 @@
 #include "orca/attached/state.h"
 
 #define MAX_WAIT_NS (60 * NS_PER_S) /* after which the metrics behind it are out of date */
-#define FRESH_PUSHES 3
+#define FRESH_READINGS 3
 #define NOT_FRESH "the job has no fresh metrics"
 
 static gboolean is_rescale(const Action *action, const Job *job, ActionState state)
@@ -50,7 +50,7 @@ gboolean orca_attached_is_fresh(const OrcaAttached *attached, const Job *job)
     if (!was_running(job))
         return job->observed_ns >= 0;
     return known_ns >= 0 &&
-           attached->now_ns - known_ns <= FRESH_PUSHES * attached->site->platform.push_ns;
+           attached->now_ns - known_ns <= FRESH_READINGS * attached->site->platform.push_ns;
 }
 
 void attached_take_claim(OrcaAttached *attached, Job *job, const OrcaAttachedInput *input)

@@ -48,7 +48,7 @@ static void skip_absent(const Job *job, int64_t now_ns)
             OrcaRateIntegral *integral =
                 &g_array_index(vertex->integrals, OrcaRateIntegral, number);
             gboolean runs = number < vertex->parallelism &&
-                            replica_at(vertex, number)->peer.phase == ORCA_PHASE_RUNNING;
+                            replica_at(vertex, number)->status.phase == ORCA_PHASE_RUNNING;
 
             for (int i = 0; !runs && i < ORCA_COUNTER_COUNT; i++) {
                 if (integral->until_ns[i] == 0)
@@ -117,7 +117,7 @@ static gboolean take_sample(OrcaAttached *attached, Job *job, const Sums *sums,
     OrcaSample *sample = sample_at(vertex, number);
     double sent = fmax(0, sample->values[ORCA_TUPLES_OUT]);
 
-    if (replica->peer.phase != ORCA_PHASE_RUNNING || raw->sampled_ns <= sample->sampled_ns)
+    if (replica->status.phase != ORCA_PHASE_RUNNING || raw->sampled_ns <= sample->sampled_ns)
         return FALSE;
     if (raw->age_ns > 0)
         replica->running_ns = MIN(replica->running_ns, raw->sampled_ns - raw->age_ns);
@@ -135,7 +135,7 @@ static gboolean take_sample(OrcaAttached *attached, Job *job, const Sums *sums,
     sample->sampled_ns = raw->sampled_ns;
     sample->started_ns = MAX(replica->running_ns, job->submitted_ns);
     add_readings(job->graph, sums, sample, fmax(0, sample->values[ORCA_TUPLES_OUT] - sent),
-                 replica->peer.incarnation, raw);
+                 replica->status.incarnation, raw);
     attached_record(attached, (OrcaRecord){ORCA_RECORD_SAMPLE, raw->sampled_ns, .job = job->name,
                                            .subject = job->graph->vertices[raw->vertex].name,
                                            .replica = number, .sample = sample});

@@ -88,7 +88,7 @@ struct OrcaAttached {
     int64_t now_ns;
     uint32_t orchestrator_count;
     GArray *hosts;
-    uint64_t failure_epoch;
+    uint64_t failure_epoch; /* failures with one cause share a number */
     GPtrArray *jobs;
     gboolean any_job_began;
     gboolean was_polled;
@@ -134,7 +134,7 @@ static inline gboolean is_live(const Job *job)
     return job->state == ORCA_ATTACHED_JOB_LIVE;
 }
 
-static inline gboolean is_warm(const OrcaAttached *attached)
+static inline gboolean is_past_warmup(const OrcaAttached *attached)
 {
     return attached->now_ns >= attached->config.setup->warmup_ns;
 }

@@ -140,18 +140,18 @@ void service_on_layout(OrcaService *service, const OrcaNotice *notice)
 
     unit->running = 0;
     for (uint32_t replica = 0; replica < notice->layout.count; replica++) {
-        const OrcaPeStatus *peer = &notice->layout.peers[replica];
+        const OrcaPeStatus *status = &notice->layout.peers[replica];
         Entity *pe = g_ptr_array_index(unit->pes, replica);
-        if (pe->phase != peer->phase || pe->incarnation != peer->incarnation) {
+        if (pe->phase != status->phase || pe->incarnation != status->incarnation) {
             pe->changed_ns = service->now_ns;
             changed = TRUE;
         }
-        if (pe->incarnation != peer->incarnation)
+        if (pe->incarnation != status->incarnation)
             pe->started_ns = service->now_ns;
-        pe->phase = peer->phase;
-        pe->incarnation = peer->incarnation;
-        set_host(pe, host_numbered(service, peer->host));
-        unit->running += peer->phase == ORCA_PHASE_RUNNING;
+        pe->phase = status->phase;
+        pe->incarnation = status->incarnation;
+        set_host(pe, host_numbered(service, status->host));
+        unit->running += status->phase == ORCA_PHASE_RUNNING;
     }
 
     const OrcaUnit *spec = &job->graph->units[notice->layout.unit];

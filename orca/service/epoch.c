@@ -54,6 +54,7 @@ void service_ask_metrics(OrcaService *service)
     g_array_append_val(service->requests, request);
 }
 
+/* Delivers a metric as an event, if some scope asks for it. */
 static void offer(OrcaService *service, Entity *entity, OrcaEventKind kind, MetricKey key)
 {
     if (entity->gone || !service_watches(service, entity, kind, key.builtin))

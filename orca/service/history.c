@@ -61,8 +61,8 @@ uint64_t orca_history_fingerprint(const OrcaRequests *requests, const OrcaMark *
     return MAX(fingerprint, 1);
 }
 
-static gboolean retake(const Entry *entry, const uint8_t *body, OrcaService *service,
-                       GError **error)
+static gboolean repeat_step(const Entry *entry, const uint8_t *body, OrcaService *service,
+                            GError **error)
 {
     g_autoptr(GBytes) packed = entry->size != TICK ? g_bytes_new(body, entry->size) : NULL;
     OrcaNotice *notice = packed != NULL ? orca_unpack(&orca_notice_shape, packed) : NULL;
@@ -95,7 +95,7 @@ gboolean orca_history_recall(GBytes *history, OrcaService *service, GError **err
         memcpy(&entry, data + at, sizeof entry);
         at += sizeof entry;
         ORCA_CHECK(entry.size == TICK || entry.size <= size - at);
-        if (!retake(&entry, data + at, service, error))
+        if (!repeat_step(&entry, data + at, service, error))
             return FALSE;
         at += entry.size != TICK ? entry.size : 0;
     }

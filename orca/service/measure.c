@@ -126,15 +126,15 @@ static void add_pe(Total *total, const Entity *pe, const MetricKey *key)
 /* What leaves a job is what its last operators take in. */
 static void add_job(Total *total, const Job *job, const MetricKey *key)
 {
-    MetricKey federated = *key;
+    MetricKey at_border = *key;
 
     if (is_output(key->builtin))
-        federated.builtin = key->builtin == ORCA_TUPLES_OUT ? ORCA_TUPLES_IN : ORCA_BYTES_IN;
+        at_border.builtin = key->builtin == ORCA_TUPLES_OUT ? ORCA_TUPLES_IN : ORCA_BYTES_IN;
     for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
         if ((is_input(key->builtin) && job->vertices[i].inflows->len > 0) ||
             (is_output(key->builtin) && job->graph->vertices[i].edge_count > 0))
             continue;
-        add_operator(total, job, i, ORCA_ALL_REPLICAS, &federated);
+        add_operator(total, job, i, ORCA_ALL_REPLICAS, &at_border);
     }
 }
 

@@ -3,7 +3,7 @@
 
 #include "orca/site/message.h"
 
-/* Each metric has times of its own, because one can be missing from a sample that has others. */
+/* A metric's last two values, with times of their own, since a sample may lack one metric. */
 typedef struct {
     double value;
     double before;
@@ -11,6 +11,7 @@ typedef struct {
     int64_t before_ns; /* negative until it has been seen */
 } Meter;
 
+/* Of a metric that the operator defines, or of a port's. */
 typedef struct {
     const char *name;
     int32_t port;

@@ -60,7 +60,7 @@ typedef struct {
     uint32_t wanted; /* by the last rescale that is under way */
     uint32_t rescales;
     int64_t changed_ns;
-    gboolean costs;
+    gboolean costs; /* it states a cost or has been seen busy, so it is worth scaling */
 } Unit;
 
 typedef enum {
@@ -79,8 +79,8 @@ struct Job {
     Config *config;  /* or NULL */
     char *base_name; /* of its name */
     uint32_t ordinal;
-    int64_t priority_boost; /* over its own, as its site was last told */
-    gboolean unclaimed;     /* it was inherited, and the policy has not submitted it */
+    int64_t priority_boost;   /* over its own, as its site was last told */
+    gboolean awaits_adoption; /* it was inherited, and the policy has not submitted it */
     int64_t submitted_ns;
     int64_t changed_ns;
     uint32_t rescales; /* under way */
@@ -180,7 +180,7 @@ struct OrcaService {
     gboolean restarts_failures;
     char *held;           /* the words of the last hold that named no id */
     GHashTable *warnings; /* the texts that the policy has warned with */
-    GString *words;
+    GString *words; /* the policy's reason for its next actions, with the numbers in `notes` */
     GArray *notes;
 
     GArray *requests;       /* which own what they point to */
@@ -213,7 +213,7 @@ void service_give_up(Orca *orca, const char *text);
 /* callback.c */
 void service_call(OrcaService *service, const OrcaEvent *event);
 void service_set_aside(OrcaService *service, const OrcaNotice *notice);
-uint64_t service_transaction(Orca *orca);
+uint64_t service_transaction(Orca *orca); /* the number of the event in hand */
 
 /* takeover.c */
 void service_inherit_application(OrcaService *service, const OrcaNotice *notice);
@@ -221,7 +221,7 @@ void service_inherit_job(OrcaService *service, const OrcaNotice *notice);
 void service_inherit_action(OrcaService *service, const OrcaNotice *notice);
 void service_take_over(OrcaService *service, const OrcaNotice *notice);
 void service_announce_inheritance(OrcaService *service);
-Job *service_claim(OrcaService *service, const char *base_name);
+Job *service_adopt(OrcaService *service, const char *base_name);
 
 /* entity.c */
 void service_entity_free(void *data);

@@ -29,7 +29,7 @@ struct OrcaStepLog {
     GByteArray *history; /* NULL once it is too long */
     guint max_history_bytes;
     PolicySnapshot *snapshot;
-    gboolean succeeded;
+    gboolean was_taken_over;
 
     uint32_t attempts;
     uint64_t crashed_callback; /* the callback of the last crash */
@@ -139,7 +139,7 @@ void orca_step_log_commit(OrcaStepLog *step_log, const OrcaRequests *requests, c
 
 gboolean orca_step_log_is_for_replay(const OrcaStepLog *step_log, const OrcaStep *step)
 {
-    return !step_log->succeeded ||
+    return !step_log->was_taken_over ||
            (step->notice != NULL && step->notice->kind == ORCA_NOTICE_TAKEOVER);
 }
 
@@ -235,7 +235,7 @@ void orca_step_log_take_over(OrcaStepLog *step_log, int64_t now_ns)
         .history = g_byte_array_new(),
         .max_history_bytes = step_log->max_history_bytes,
         .snapshot = step_log->snapshot,
-        .succeeded = TRUE,
+        .was_taken_over = TRUE,
         .attempts = step_log->attempts,
     };
 }

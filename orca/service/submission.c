@@ -1,4 +1,5 @@
-/* Submits and cancels jobs, with what they depend on: uptimes, starvation and collection. */
+/* Submits and cancels jobs, with what they depend on: a consumer waits for its producers'
+ * uptimes, a producer in use is not cancelled, and one out of use is garbage-collected. */
 #include "orca/service/detail.h"
 #include "orca/service/state.h"
 
@@ -21,7 +22,7 @@ static Job *add_waiting(OrcaService *service, const char *base_name,
                         const OrcaSubmission *submission, const Config *consumer)
 {
     g_autoptr(GError) error = NULL;
-    Job *job = service_claim(service, base_name);
+    Job *job = service_adopt(service, base_name);
 
     if (job != NULL)
         return job;

@@ -126,7 +126,7 @@ static double follow_inflows(const Job *job, const Vertex *vertex)
     return demand_per_s;
 }
 
-static void survey_head(OrcaStage *stage, const ReplicaSet *set, const OrcaVertex *spec)
+static void survey_source(OrcaStage *stage, const ReplicaSet *set, const OrcaVertex *spec)
 {
     Total backlog = total_of(set, ORCA_BACKLOG, -1);
 
@@ -144,7 +144,7 @@ static void survey_head(OrcaStage *stage, const ReplicaSet *set, const OrcaVerte
 }
 
 /* A unit is bound by the key groups and partitions of any operator in it. */
-static void survey_slots(const Job *job, OrcaStage *stage, const OrcaVertex *spec)
+static void survey_shards(const Job *job, OrcaStage *stage, const OrcaVertex *spec)
 {
     const OrcaUnit *unit = &job->graph->units[spec->unit];
 
@@ -180,7 +180,7 @@ static void survey_vertex(Job *job, uint32_t index)
     stage->name = spec->name;
     stage->inflow_count = vertex->inflows->len;
     stage->inflows = (const OrcaInflow *)vertex->inflows->data;
-    survey_slots(job, stage, spec);
+    survey_shards(job, stage, spec);
 
     stage->in_per_s = total_of(set, ORCA_TUPLES_IN, -1).rate_per_s;
     stage->out_per_s = total_of(set, ORCA_TUPLES_OUT, -1).rate_per_s;
@@ -188,7 +188,7 @@ static void survey_vertex(Job *job, uint32_t index)
     stage->latency_mean_s = last ? total_of(set, ORCA_LATENCY_MEAN_S, -1).value : NAN;
     stage->latency_p99_s = last ? total_of(set, ORCA_LATENCY_P99_S, -1).value : NAN;
     if (stage->inflow_count == 0) {
-        survey_head(stage, set, spec);
+        survey_source(stage, set, spec);
     } else {
         stage->offered_per_s = stage->backlog = stage->backlog_growth_per_s = NAN;
         stage->demand_per_s = follow_inflows(job, vertex);

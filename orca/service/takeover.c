@@ -31,7 +31,7 @@ void service_inherit_job(OrcaService *service, const OrcaNotice *notice)
     job->base_name = g_strdup(request->text != NULL ? request->text : request->name);
     job->state = notice->inherited.outcome == ORCA_OUTCOME_DONE ? JOB_LIVE : JOB_SUBMITTING;
     job->submitted_ns = notice->inherited.asked_ns;
-    job->unclaimed = TRUE;
+    job->awaits_adoption = TRUE;
     for (uint32_t i = 0; i < job->graph->vertex_count; i++)
         job->vertices[i].replicas.clock_ns = job->submitted_ns;
     g_ptr_array_add(service->live, job);
@@ -140,12 +140,12 @@ void service_announce_inheritance(OrcaService *service)
 }
 
 /* The oldest inherited job that was submitted by this name and that no submission has found yet. */
-Job *service_claim(OrcaService *service, const char *base_name)
+Job *service_adopt(OrcaService *service, const char *base_name)
 {
     FOR_EACH (Job, job, service->live) {
-        if (job->unclaimed && job->config == NULL && job->state <= JOB_LIVE &&
+        if (job->awaits_adoption && job->config == NULL && job->state <= JOB_LIVE &&
             g_str_equal(job->base_name, base_name)) {
-            job->unclaimed = FALSE;
+            job->awaits_adoption = FALSE;
             return job;
         }
     }

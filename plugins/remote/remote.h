@@ -1,4 +1,5 @@
-/* A policy in another process, in any language: lines of JSON over a socket, in lock-step.
+/* A policy in another process, the peer, in any language: lines of JSON over a socket, in
+ * lock-step.
  * docs/python.md has the protocol. */
 #pragma once
 

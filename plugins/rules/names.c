@@ -1,4 +1,4 @@
-/* The names in the expressions of rules: how they are declared, and what they are worth. */
+/* The names in the expressions of rules: how they are declared, and what their values are. */
 #include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
@@ -8,6 +8,7 @@
 #include "orca/service/service.h"
 #include "plugins/rules/ruleset.h"
 
+/* The built-in names that tell of the event and its subject. */
 typedef enum {
     FACT_TIME,
     FACT_JOB,

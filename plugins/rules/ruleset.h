@@ -6,7 +6,7 @@
 #include "plugins/rules/rules.h"
 
 typedef struct RuleSet RuleSet;
-typedef struct RuleStep RuleStep;
+typedef struct RuleStep RuleStep; /* one action of a rule */
 
 /* What a rule is looking at. */
 typedef struct {

@@ -12,7 +12,7 @@ typedef struct {
     const char *const *given;
     GError *error;
     const YamlNode *container;    /* whose request an HPA's target is a share of, or NULL */
-    const char *container_metric; /* what follows the names of that metric's params */
+    const char *container_metric; /* the suffix of that metric's params, such as "2" */
 } Reader;
 
 typedef enum {

@@ -64,7 +64,7 @@ static gboolean has_room(Parsing *parsing, int depth, GError **error)
 
 static YamlNode *copy(Parsing *parsing, const YamlNode *node, int depth, GError **error)
 {
-    g_autoptr(YamlNode) twin = new_node(node->kind, node->text, node->line);
+    g_autoptr(YamlNode) duplicate = new_node(node->kind, node->text, node->line);
 
     parsing->copied_bytes += node->text != NULL ? strlen(node->text) : 0;
     parsing->copied_bytes += node->key != NULL ? strlen(node->key) : 0;
@@ -74,9 +74,9 @@ static YamlNode *copy(Parsing *parsing, const YamlNode *node, int depth, GError 
         YamlNode *copied = copy(parsing, child, depth + 1, error);
         if (copied == NULL)
             return NULL;
-        adopt(twin, copied, child->key);
+        adopt(duplicate, copied, child->key);
     }
-    return g_steal_pointer(&twin);
+    return g_steal_pointer(&duplicate);
 }
 
 /* libyaml's own words do not name these. */

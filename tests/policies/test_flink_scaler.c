@@ -29,10 +29,10 @@ static FlinkScaler aiming_at(double target)
     return scaler;
 }
 
-static FlinkVertex vertex(uint32_t parallelism, uint32_t shares, double target_rate,
+static FlinkVertex vertex(uint32_t parallelism, uint32_t shards, double target_rate,
                           double true_rate)
 {
-    return (FlinkVertex){parallelism, 1, 720, shares, target_rate, .true_rate_per_s = true_rate};
+    return (FlinkVertex){parallelism, 1, 720, shards, target_rate, .true_rate_per_s = true_rate};
 }
 
 static FlinkChange advise(const FlinkScaler *scaler, FlinkVertex evaluated,
@@ -49,7 +49,7 @@ static void test_sizes(void)
 {
     static const struct {
         double target, down, up, min, max;
-        uint32_t from, shares;
+        uint32_t from, shards;
         double target_rate, true_rate;
         uint32_t to;
         bool triggers;
@@ -84,7 +84,7 @@ static void test_sizes(void)
         scaler.max_parallelism = rows[i].max;
 
         FlinkChange change = advise(
-            &scaler, vertex(rows[i].from, rows[i].shares, rows[i].target_rate, rows[i].true_rate),
+            &scaler, vertex(rows[i].from, rows[i].shards, rows[i].target_rate, rows[i].true_rate),
             &no_history);
         g_assert_cmpuint(change.parallelism, ==, rows[i].to);
         g_assert_cmpint(change.triggers, ==, rows[i].triggers);
@@ -96,7 +96,7 @@ static void test_sizes(void)
 static void test_alignment(void)
 {
     static const struct {
-        uint32_t from, shares, max_parallelism;
+        uint32_t from, shards, max_parallelism;
         double factor, fewest, most;
         uint32_t evenly, maximizing; /* 0 where they have no figure */
     } rows[] = {
@@ -116,7 +116,7 @@ static void test_alignment(void)
 
     maximizing.alignment = FLINK_MAXIMIZE_UTILISATION;
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-        FlinkVertex sized = {rows[i].from, 1, rows[i].max_parallelism, .shares = rows[i].shares};
+        FlinkVertex sized = {rows[i].from, 1, rows[i].max_parallelism, .shards = rows[i].shards};
 
         g_assert_cmpuint(flink_scale(&plain, &sized, rows[i].factor, rows[i].fewest, rows[i].most),
                          ==, rows[i].evenly);
@@ -134,10 +134,10 @@ static void test_alignment_of_older_releases(void)
     FlinkScaler older = plain;
 
     older.release = 14;
-    g_assert_cmpuint(flink_scale(&older, &(FlinkVertex){22, 1, 30, .shares = 35}, 1.1, 20, ANY), ==,
+    g_assert_cmpuint(flink_scale(&older, &(FlinkVertex){22, 1, 30, .shards = 35}, 1.1, 20, ANY), ==,
                      20);
     older.release = 10;
-    g_assert_cmpuint(flink_scale(&older, &(FlinkVertex){24, 1, ANY, .shares = 199}, 4, 1, ANY), ==,
+    g_assert_cmpuint(flink_scale(&older, &(FlinkVertex){24, 1, ANY, .shards = 199}, 4, 1, ANY), ==,
                      67);
 }
 
