@@ -55,10 +55,10 @@ static gboolean take_range(GPtrArray *pairs, PrometheusRange *range, GError **er
     g_autofree char *from = take(pairs, "from");
     g_autofree char *to = take(pairs, "to");
     g_autofree char *step = take(pairs, "step");
-    g_autofree char *timezone = take(pairs, "timezone");
+    g_autofree char *zone = take(pairs, "timezone");
 
     range->step_ns = DEFAULT_STEP_NS;
-    if (!command_parse_range((RangeSettings){from, to, step, timezone}, range, error))
+    if (!command_parse_range((RangeSettings){from, to, step, zone}, range, error))
         return FALSE;
 
     /* A row stands for the step that begins with it. */

@@ -83,7 +83,8 @@ static void add_figure(Table *table, const char *name, double real, double twin)
     table_cell(table, "%s", name);
     table_cell(table, "%.0f", real);
     table_cell(table, "%.0f", twin);
-    table_cell(table, real > 0 ? "%+.1f%%" : "", 100 * (twin / real - 1));
+    if (real > 0)
+        table_cell(table, "%+.1f%%", 100 * (twin / real - 1));
 }
 
 static void show(const OrcaNode *scenario, const char *path, const ConsumerHistory *history,

@@ -20,6 +20,6 @@ typedef struct {
 /* The last --days before --to, unless there is a --from. */
 gboolean twin_parse_range(const HistorySettings *settings, PrometheusRange *range, GError **error);
 
-/* `restart_s` is NaN unless it is given. */
-Status twin_consumer(const char *manifest, const HistorySettings *settings, double restart_s,
+/* `typed` names the manifest. `restart_s` is NaN unless it is given. */
+Status twin_consumer(const char *typed, const HistorySettings *settings, double restart_s,
                      const char *path, GError **error);

@@ -110,6 +110,8 @@ class Chaos:
         elif kills and victim == "prometheus":
             self.space.cluster.start_prometheus()
         time.sleep(self.rng.uniform(1, 4))
+        for steerer in self.steerers:
+            assert steerer.process.poll() in (None, -signal.SIGKILL, 3), steerer.log()[-6000:]
         self.steerers = [s if s.process.poll() is None else self.start() for s in self.steerers]
         return f"{'kill' if kills else 'freeze'} {victim}"
 
@@ -157,7 +159,6 @@ def main():
             assert time.monotonic() - began < 3600, "the budget is of one hour"
             ends = Counter(steerer.process.poll() for steerer in space.steerers)
             print(f"steerers by exit status: {dict(ends)}")
-            assert set(ends) <= {None, -signal.SIGKILL, 3}
             judge(log, faults)
 
 
