@@ -190,7 +190,7 @@ static void import_from(FlowVertex *exporter, const FlowVertex *importer, double
         deliver(importer->spec, 0, inputs, taken);
 }
 
-/* With `span_s` at 0, it only adds up the exporters' mean rates, which it returns. */
+/* Without `inputs`, it only adds up the exporters' mean rates, which it returns. */
 static double read_imports(FlowVertex *importer, double span_s, GPtrArray *inputs)
 {
     double per_s = 0;
@@ -206,7 +206,7 @@ static double read_imports(FlowVertex *importer, double span_s, GPtrArray *input
             /* One that has only imports has no known rate. */
             double own_per_s = exporter->spec->rate_per_s > 0 ? exporter->spec->rate_per_s : 1;
             per_s += own_per_s;
-            if (span_s > 0)
+            if (inputs != NULL)
                 import_from(exporter, importer, own_per_s * span_s, inputs);
         }
     }
