@@ -86,7 +86,7 @@ void sim_push(SimWorld *world, SimSite *site, gboolean keep)
             continue;
 
         uint32_t count = world->kind->sample(world->engine, site->number, pe, &samples);
-        orca_site_push(site->core, pe, view.peer.incarnation, samples, count, keep);
+        orca_site_push(site->core, pe, view.status.incarnation, samples, count, keep);
         if (count > 0 && !isnan(samples->values[ORCA_TUPLES_OUT]))
             work_done += samples->values[ORCA_TUPLES_OUT];
     }

@@ -50,8 +50,8 @@ struct BuildOperator {
     uint32_t input_ports;
     uint32_t used_outputs; /* one more than the highest port that is read */
     uint32_t vertex;
-    gboolean unfused;               /* by the submission */
-    const OrcaTraceSummary *origin; /* the trace that its tuples come from, or NULL */
+    gboolean unfused;              /* by the submission */
+    const OrcaTraceSummary *trace; /* the trace that its tuples come from, or NULL */
     BuildReplicas replicas;
     uint32_t request_millicores;
     gboolean threaded;

@@ -29,7 +29,7 @@ void orca_catalog_add_composite(OrcaCatalog *catalog, const OrcaNode *composite)
 void orca_catalog_add_trace(OrcaCatalog *catalog, const OrcaTraceSummary *summary);
 void orca_catalog_set_calibration(OrcaCatalog *catalog, const OrcaNode *calibration);
 
-/* Services are numbered from 0 in the order added, as in OrcaSetup. */
+/* Shared <service>s are numbered from 0 in the order added, as in OrcaSetup. */
 void orca_catalog_add_service(OrcaCatalog *catalog, const char *name);
 
 /* Where an operator's relative file params are found. */

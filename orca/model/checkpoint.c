@@ -225,7 +225,7 @@ static gboolean is_in_ranges(const GPtrArray *blobs)
 
         for (const OrcaChunk *chunk; (chunk = orca_blob_next(blobs->pdata[replica], &at));) {
             if (chunk->rule == ORCA_CHUNK_OWNED &&
-                orca_owner(chunk->slot, chunk->slots, blobs->len) != replica)
+                orca_owner(chunk->shard, chunk->shard_count, blobs->len) != replica)
                 return FALSE;
         }
     }

@@ -22,8 +22,8 @@ typedef struct {
     GVariant *operators;
 } OrcaCheckpoint;
 
-/* `states` are of OrcaReplicaState, in any order; a replica with none has no state.
- * `head->operators` is not used. */
+/* Packs it and adds the checksum. `states` are of OrcaReplicaState, in any order; a replica with
+ * none has no state. `head->operators` is not used. */
 GBytes *orca_checkpoint_seal(const OrcaCheckpoint *head, const OrcaGraph *graph, GArray *states);
 
 /* Number 0, with no state: a job that starts from it reads the logs of `origin` from their start.
@@ -53,7 +53,7 @@ static inline uint64_t orca_snapshot_bytes(const OrcaVertex *vertex, uint32_t pa
 
 /* ---- Chunks that are not an operator's own state. A tag is its kind plus the vertex. ---- */
 
-#define ORCA_TAG_OFFSET (UINT32_C(1) << 28)    /* a uint64_t: the next to read; slot: partition */
+#define ORCA_TAG_OFFSET (UINT32_C(1) << 28)    /* a uint64_t: the next to read; shard: partition */
 #define ORCA_TAG_OUTPUT (UINT32_C(2) << 28)    /* an OrcaOutput */
 #define ORCA_TAG_DELIVERED (UINT32_C(3) << 28) /* a uint64_t: what a sink took since its last */
 #define ORCA_TAG_MODELLED (UINT32_C(9) << 28)  /* an OrcaModelledBytes */

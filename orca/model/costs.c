@@ -68,7 +68,7 @@ static gboolean parse_field_cost(const char *text, const BuildOperator *op, Orca
 
     if (arguments[2] != NULL && !quantity_parse_number(arguments[2], &mean, error))
         return FALSE;
-    if (arguments[2] == NULL && !find_mean(op->origin, arguments[0], &mean))
+    if (arguments[2] == NULL && !find_mean(op->trace, arguments[0], &mean))
         return spyhop_bad_input(error,
                                 "the mean of '%s' is not known from a trace; state it, as the 20 "
                                 "in field(%s,%s,20)",
@@ -99,8 +99,8 @@ static gboolean read_cost(const OrcaNode *node, const BuildOperator *op, OrcaVer
 }
 
 /* What an operator and its calibration both can state. */
-static gboolean read_figures(const OrcaNode *node, const BuildOperator *op, OrcaVertex *vertex,
-                             GError **error)
+static gboolean read_cost_attributes(const OrcaNode *node, const BuildOperator *op,
+                                     OrcaVertex *vertex, GError **error)
 {
     return read_cost(node, op, vertex, error) &&
            orca_read_distribution(node, "wait", &vertex->wait, error) &&
@@ -120,7 +120,7 @@ static gboolean calibrate(const OrcaNode *entry, BuildOperator *op, OrcaVertex *
     if (orca_node_get(entry, "selectivity") != NULL)
         orca_node_set(op->node, "selectivity", orca_node_get(entry, "selectivity"));
 
-    return read_figures(entry, op, vertex, error) &&
+    return read_cost_attributes(entry, op, vertex, error) &&
            orca_read_quantity(entry, "min-rate", quantity_parse_rate, &range->min_rate_per_s,
                               error) &&
            orca_read_quantity(entry, "max-rate", quantity_parse_rate, &range->max_rate_per_s,
@@ -155,7 +155,7 @@ gboolean build_read_costs(Build *build, BuildOperator *op, GError **error)
 
     vertex->selectivity = 1;
     vertex->cost_field = ORCA_NO_INDEX;
-    if (!read_figures(op->node, op, vertex, error))
+    if (!read_cost_attributes(op->node, op, vertex, error))
         return FALSE;
 
     vertex->declared_selectivity = vertex->selectivity;

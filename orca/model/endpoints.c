@@ -30,8 +30,8 @@ static gboolean read_load(const Build *build, BuildOperator *op, OrcaFeed *feed,
         return TRUE;
 
     feed->trace = g_strdup(trace);
-    op->origin = orca_catalog_trace(build->catalog, trace);
-    return op->origin != NULL ||
+    op->trace = orca_catalog_trace(build->catalog, trace);
+    return op->trace != NULL ||
            orca_node_unknown(node, "trace", "trace", trace,
                              orca_catalog_names(build->catalog, ORCA_CATALOG_TRACES), error);
 }

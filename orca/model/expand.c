@@ -29,7 +29,7 @@ static Scope *add_scope(Build *build, const OrcaNode *body, const char *prefix)
     return scope;
 }
 
-static char *claim_path(Build *build, const Scope *scope, const OrcaNode *node, GError **error)
+static char *reserve_path(Build *build, const Scope *scope, const OrcaNode *node, GError **error)
 {
     const char *name = orca_node_get(node, "name");
 
@@ -69,7 +69,7 @@ static gboolean add_operator(Build *build, const Scope *scope, const OrcaNode *w
                              GError **error)
 {
     g_autoptr(OrcaNode) node = build_fill_in(build, scope, written, error);
-    char *path = node != NULL ? claim_path(build, scope, node, error) : NULL;
+    char *path = node != NULL ? reserve_path(build, scope, node, error) : NULL;
 
     if (path == NULL)
         return FALSE;
@@ -202,7 +202,7 @@ static gboolean add_instance(Expansion *expansion, const Scope *parent, const Or
     if (body == NULL || !check_nesting(parent, body, instance, error))
         return FALSE;
 
-    char *path = claim_path(build, parent, instance, error);
+    char *path = reserve_path(build, parent, instance, error);
     if (path == NULL)
         return FALSE;
 

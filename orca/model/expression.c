@@ -11,7 +11,7 @@ typedef struct {
     const void *data;
 } Names;
 
-/* The index of a tuple's name holds its slot above one of these. */
+/* A name's index is its field's index * READ_WAYS, plus the field's type or one of these. */
 enum {
     READ_KEY = ORCA_FIELD_TEXT + 1,
     READ_SERIAL,
@@ -147,7 +147,7 @@ static OrcaTerm calculate(StepKind kind, OrcaTerm left, OrcaTerm right)
 static OrcaTerm evaluate(const Step *step, const Names *names);
 
 /* One side that is `decisive` settles it, even if the other is missing. */
-static OrcaTerm connect(const Step *step, const Names *names, gboolean decisive)
+static OrcaTerm evaluate_logical(const Step *step, const Names *names, gboolean decisive)
 {
     OrcaTerm left = evaluate(step->left, names);
 
@@ -167,7 +167,7 @@ static OrcaTerm evaluate(const Step *step, const Names *names)
     if (step->kind == STEP_NAME)
         return names->read(step->index, names->data);
     if (step->kind == STEP_OR || step->kind == STEP_AND)
-        return connect(step, names, step->kind == STEP_OR);
+        return evaluate_logical(step, names, step->kind == STEP_OR);
 
     OrcaTerm left = evaluate(step->left, names);
     if (step->kind == STEP_NOT)

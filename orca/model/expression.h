@@ -21,6 +21,7 @@ typedef enum {
     ORCA_TERM_LIST,
 } OrcaTermType;
 
+/* A value: of a name, a constant or a whole expression. */
 typedef struct OrcaTerm {
     OrcaTermType type;
     uint32_t count; /* of a list */

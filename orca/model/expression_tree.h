@@ -25,6 +25,7 @@ typedef enum {
     STEP_REMAINDER,
 } StepKind;
 
+/* One node of the syntax tree. */
 typedef struct Step {
     StepKind kind;
     uint32_t height; /* bounds the evaluator's recursion */

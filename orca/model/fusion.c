@@ -21,7 +21,7 @@ static double load_of(const Build *build, const BuildOperator *op)
 }
 
 /* Whether the author states nothing about its PE or host. */
-static gboolean is_free(const Fusion *fusion, const BuildOperator *op)
+static gboolean is_unconstrained(const Fusion *fusion, const BuildOperator *op)
 {
     static const char *const binding[] = {"pe", "host", "colocate", "exlocate", "isolate"};
 
@@ -37,7 +37,7 @@ static uint32_t unit_to_join(const Fusion *fusion, const BuildOperator *op)
 {
     const OrcaVertex *vertices = fusion->build->graph->vertices;
 
-    if (!fusion->automatic || op->inputs->len != 1 || op->threaded || !is_free(fusion, op))
+    if (!fusion->automatic || op->inputs->len != 1 || op->threaded || !is_unconstrained(fusion, op))
         return ORCA_NO_INDEX;
 
     const BuildOperator *from = g_array_index(op->inputs, BuildInput, 0).from;
@@ -48,7 +48,7 @@ static uint32_t unit_to_join(const Fusion *fusion, const BuildOperator *op)
         op->replicas.max == from->replicas.max &&
         g_strcmp0(orca_node_get(op->node, "pool"), orca_node_get(from->node, "pool")) == 0;
 
-    if (!alike || !is_free(fusion, from) || vertices[op->vertex].keyed ||
+    if (!alike || !is_unconstrained(fusion, from) || vertices[op->vertex].keyed ||
         fusion->loads[unit] + load_of(fusion->build, op) > fusion->max_load)
         return ORCA_NO_INDEX;
     return unit;

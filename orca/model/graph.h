@@ -173,7 +173,7 @@ typedef struct {
     int64_t timeout_ns;
     OrcaRescaleFrom rescale_from;
     gboolean writes_at_once; /* commit="at-once": sinks do not wait for a checkpoint */
-    gboolean pairs;
+    gboolean pairs;          /* each PE has an idle standby on another host */
 } OrcaRecovery;
 
 /* What another site does when this one is lost, or seems to be. */
@@ -262,7 +262,7 @@ static inline uint32_t orca_shard_count(const OrcaVertex *vertex)
 }
 
 /* The replica that owns a shard when all start together. Each owns one unbroken range of them. */
-static inline uint32_t orca_owner(uint32_t slot, uint32_t slots, uint32_t parallelism)
+static inline uint32_t orca_owner(uint32_t shard, uint32_t shard_count, uint32_t parallelism)
 {
-    return (uint32_t)((uint64_t)slot * parallelism / slots);
+    return (uint32_t)((uint64_t)shard * parallelism / shard_count);
 }

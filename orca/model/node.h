@@ -1,7 +1,7 @@
 /* A definition as its author wrote it: a tree of named elements with text attributes.
  *
  * Applications stay in this form until they are submitted, because submission-time parameters can
- * change any attribute. XML, ADL and Flink plans all become such a tree. */
+ * change any attribute. XML, IBM Streams ADL and Flink plans all become such a tree. */
 #pragma once
 
 #include <glib.h>

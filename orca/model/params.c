@@ -126,7 +126,8 @@ static gboolean take_given(OrcaParams *params, const OrcaParam *declared, const 
     return TRUE;
 }
 
-static gboolean settle(const OrcaParam *param, OrcaValue *value, const char *owner, GError **error)
+static gboolean parse_or_default(const OrcaParam *param, OrcaValue *value, const char *owner,
+                                 GError **error)
 {
     gboolean optional = param->fallback != NULL && *param->fallback == '\0';
 
@@ -163,7 +164,7 @@ OrcaParams *orca_params_new(const OrcaParam *declared, const char *const *given,
             return NULL;
     }
     for (guint i = 0; declared != NULL && i < params->count; i++) {
-        if (!settle(&declared[i], &params->values[i], owner, error))
+        if (!parse_or_default(&declared[i], &params->values[i], owner, error))
             return NULL;
     }
     return g_steal_pointer(&params);

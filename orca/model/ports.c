@@ -53,8 +53,8 @@ static gboolean infer_inputs(const Build *build, BuildOperator *op, OrcaVertex *
             orca_schema_add_all(port, offered->fields, offered->count);
         else if (!merge(port, offered, op, vertex, error))
             return FALSE;
-        if (op->origin == NULL)
-            op->origin = input->from->origin;
+        if (op->trace == NULL)
+            op->trace = input->from->trace;
     }
     return TRUE;
 }
@@ -67,10 +67,10 @@ static gboolean make_external_input(const BuildOperator *op, OrcaVertex *vertex,
     OrcaSchema *port = &vertex->inputs[0];
 
     orca_schema_add_all(port, NULL, 0);
-    if (vertex->feed != NULL && op->origin != NULL) {
-        orca_schema_add_all(port, op->origin->fields, op->origin->field_count);
+    if (vertex->feed != NULL && op->trace != NULL) {
+        orca_schema_add_all(port, op->trace->fields, op->trace->field_count);
         vertex->feed->column_count = port->count;
-        if (op->origin->has_costs) {
+        if (op->trace->has_costs) {
             vertex->feed->cost_field = port->count;
             orca_schema_add(port, "cost_ns", ORCA_FIELD_INT);
         }

@@ -60,7 +60,7 @@ void build_estimate_loads(Build *build)
         const OrcaFeed *feed = graph->vertices[v].feed;
 
         if (feed != NULL)
-            input_per_s[v] = feed->trace != NULL ? build_operator(build, v)->origin->mean_per_s
+            input_per_s[v] = feed->trace != NULL ? build_operator(build, v)->trace->mean_per_s
                                                  : feed->rate_per_s;
     }
     propagate(graph, FALSE, NULL, input_per_s);

@@ -67,13 +67,14 @@ static gboolean read_site_settings(const OrcaNode *node, OrcaGraph *graph, GErro
 
 gboolean build_read_recovery(Build *build, GError **error)
 {
-    static const char *const origins[] = {"handover", "next-checkpoint", "last-checkpoint", NULL};
+    static const char *const rescale_names[] = {"handover", "next-checkpoint", "last-checkpoint",
+                                                NULL};
     static const char *const for_resume[] = {"checkpoint", "checkpoint-timeout", "rescale-from",
                                              "commit", "pairs"};
     const OrcaNode *node = build->application;
     OrcaRecovery *recovery = &build->graph->recovery;
     uint32_t kind = ORCA_RECOVERY_RESTART;
-    uint32_t origin = ORCA_RESCALE_FROM_HANDOVER;
+    uint32_t rescale_from = ORCA_RESCALE_FROM_HANDOVER;
 
     *recovery =
         (OrcaRecovery){.interval_ns = DEFAULT_INTERVAL_NS, .timeout_ns = DEFAULT_TIMEOUT_NS};
@@ -92,11 +93,11 @@ gboolean build_read_recovery(Build *build, GError **error)
     }
     if (!read_period(node, "checkpoint", &recovery->interval_ns, error) ||
         !read_period(node, "checkpoint-timeout", &recovery->timeout_ns, error) ||
-        !read_choice(node, "rescale-from", origins, &origin, error) ||
+        !read_choice(node, "rescale-from", rescale_names, &rescale_from, error) ||
         !orca_read_either(node, "commit", "checkpoint", "at-once", &recovery->writes_at_once,
                           error) ||
         !orca_read_flag(node, "pairs", &recovery->pairs, error))
         return FALSE;
-    recovery->rescale_from = (OrcaRescaleFrom)origin;
+    recovery->rescale_from = (OrcaRescaleFrom)rescale_from;
     return read_site_settings(node, build->graph, error);
 }

@@ -1,4 +1,4 @@
-/* Assigns shards to replicas as a sticky assignor does. */
+/* Assigns shards to replicas as Kafka's sticky assignor does: as few as possible move. */
 #include "orca/model/shards.h"
 
 uint32_t orca_shards_find(const OrcaGraph *graph, uint32_t unit, uint32_t count)

@@ -39,7 +39,7 @@ gboolean orca_blob_next_offset(GBytes *blob, size_t *at, uint32_t vertex, uint32
 {
     for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, at)) != NULL;) {
         if (chunk->tag == (ORCA_TAG_OFFSET | vertex) && chunk->size == sizeof *offset) {
-            *partition = chunk->slot;
+            *partition = chunk->shard;
             memcpy(offset, chunk + 1, sizeof *offset);
             return TRUE;
         }

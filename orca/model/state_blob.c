@@ -33,7 +33,7 @@ const OrcaChunk *orca_blob_next(GBytes *blob, size_t *offset)
 
     const OrcaChunk *chunk = (const OrcaChunk *)(data + *offset);
     if (size - *offset < padded_size(chunk) || chunk->rule > ORCA_CHUNK_SHARED ||
-        (chunk->rule == ORCA_CHUNK_OWNED && chunk->slot >= chunk->slots))
+        (chunk->rule == ORCA_CHUNK_OWNED && chunk->shard >= chunk->shard_count))
         return NULL;
     *offset += padded_size(chunk);
     return chunk;
@@ -70,7 +70,8 @@ void orca_blobs_repartition(GBytes *const *blobs, uint32_t count, GBytes **outpu
         size_t offset = 0;
         for (const OrcaChunk *chunk; (chunk = orca_blob_next(blobs[i], &offset)) != NULL;) {
             if (chunk->rule == ORCA_CHUNK_OWNED) {
-                orca_blob_copy(arrays[orca_owner(chunk->slot, chunk->slots, parallelism)], chunk);
+                orca_blob_copy(arrays[orca_owner(chunk->shard, chunk->shard_count, parallelism)],
+                               chunk);
             } else if (chunk->rule == ORCA_CHUNK_ROUND_ROBIN) {
                 orca_blob_copy(arrays[turn++ % parallelism], chunk);
             } else if (shared_from >= i) {

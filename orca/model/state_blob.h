@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 typedef enum {
-    ORCA_CHUNK_OWNED,       /* to orca_owner(slot, slots, parallelism) */
+    ORCA_CHUNK_OWNED,       /* to orca_owner(shard, shard_count, parallelism) */
     ORCA_CHUNK_ROUND_ROBIN, /* to any one replica */
     ORCA_CHUNK_SHARED,      /* to all; only the first state blob that has such chunks is used */
 } OrcaChunkRule;
@@ -16,8 +16,8 @@ typedef enum {
 /* Followed by `size` bytes, padded to a multiple of 8. */
 typedef struct {
     uint32_t rule;
-    uint32_t slot;
-    uint32_t slots;
+    uint32_t shard;
+    uint32_t shard_count;
     uint32_t tuples; /* that it holds, for the books; none in a shared chunk */
     uint32_t size;
     uint32_t tag; /* the PE engine's own */

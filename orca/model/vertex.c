@@ -217,7 +217,7 @@ static gboolean read_kind(const Build *build, const OrcaNode *node, OrcaVertex *
 }
 
 /* As Kubernetes writes it: cores, or thousandths of one with an "m". */
-static gboolean read_request(const Build *build, BuildOperator *op, GError **error)
+static gboolean read_cpu_request(const Build *build, BuildOperator *op, GError **error)
 {
     const char *text = orca_node_get(op->node, "request");
     char *unit = NULL;
@@ -261,7 +261,7 @@ gboolean build_read_vertex(Build *build, BuildOperator *op, GError **error)
     vertex->composite = op->scope->composite;
 
     return read_kind(build, node, vertex, error) && read_routing(node, vertex, error) &&
-           read_bounds(op, error) && read_request(build, op, error) &&
+           read_bounds(op, error) && read_cpu_request(build, op, error) &&
            orca_read_flag(node, "threaded", &op->threaded, error) &&
            orca_read_quantity(node, "state", quantity_parse_bytes, &vertex->state_bytes, error) &&
            build_read_feed(build, op, error) && build_read_stream_end(build, op, error) &&

@@ -9,10 +9,10 @@ typedef struct OrcaDirectory OrcaDirectory;
 
 typedef struct {
     uint32_t parallelism; /* as submitted, with no peer running, until the first route */
-    OrcaPeStatus *peers;
-    uint32_t generation; /* 0 unless the unit rebalances */
-    uint32_t senders;    /* where it does, the peers that run or retire; else all */
-    OrcaShard *shards;   /* or NULL */
+    OrcaPeStatus *peers;  /* by replica: the PEs at the other end of links to this unit */
+    uint32_t generation;  /* 0 unless the unit rebalances */
+    uint32_t senders;     /* where it does, the peers that run or retire; else all */
+    OrcaShard *shards;    /* or NULL */
 } OrcaRoute;
 
 static inline gboolean orca_peer_works(const OrcaPeStatus *peer)

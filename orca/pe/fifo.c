@@ -1,7 +1,7 @@
 /* Grows and compacts a Fifo. */
 #include "orca/pe/fifo.h"
 
-/* At least half of the buffer is free afterwards, so moving records costs O(1) for each. */
+/* At least half of the buffer is free afterwards, so moving items costs O(1) for each. */
 void orca_fifo_make_room(Fifo *fifo, size_t size)
 {
     size_t used = (size_t)(fifo->tail - fifo->head);

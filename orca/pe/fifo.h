@@ -1,4 +1,4 @@
-/* A first-in, first-out buffer of records that lie back to back, so that a batch is one span. */
+/* A first-in, first-out buffer of items that lie back to back, so that a batch is one span. */
 #pragma once
 
 #include <glib.h>
@@ -15,19 +15,19 @@ typedef struct {
 
 void orca_fifo_make_room(Fifo *fifo, size_t size);
 
-/* Returns where to write a record. Pointers to earlier records are no longer valid. */
+/* Returns where to write an item. Pointers to earlier items are no longer valid. */
 static inline void *fifo_push(Fifo *fifo, size_t size)
 {
     if (G_UNLIKELY((size_t)(fifo->end - fifo->tail) < size))
         orca_fifo_make_room(fifo, size);
 
-    uint8_t *record = fifo->tail;
+    uint8_t *item = fifo->tail;
     fifo->tail += size;
     fifo->count++;
-    return record;
+    return item;
 }
 
-/* The records stay readable until the next push. */
+/* The items stay readable until the next push. */
 static inline void fifo_pop(Fifo *fifo, uint32_t count, size_t size)
 {
     fifo->count -= count;

@@ -34,11 +34,12 @@ static const OrcaVertex *keyed_vertex(const Instance *instance)
     return NULL;
 }
 
-static OrcaChunk owned_by(uint64_t number, uint32_t slots)
+static OrcaChunk owned_by(uint64_t number, uint32_t shard_count)
 {
-    slots = MAX(1, slots);
-    return (OrcaChunk){
-        .rule = ORCA_CHUNK_OWNED, .slot = (uint32_t)(number % slots), .slots = slots};
+    shard_count = MAX(1, shard_count);
+    return (OrcaChunk){.rule = ORCA_CHUNK_OWNED,
+                       .shard = (uint32_t)(number % shard_count),
+                       .shard_count = shard_count};
 }
 
 static OrcaChunk owned_by_key(uint64_t key, uint32_t groups)

@@ -6,7 +6,7 @@
 
 #include "base/quantity.h"
 
-#define OCTAVE (1U << ORCA_HISTOGRAM_BITS)
+#define OCTAVE (1U << ORCA_HISTOGRAM_BITS) /* the buckets in which a duration doubles */
 
 void orca_histogram_widen(OrcaHistogram *histogram, uint32_t bucket)
 {

@@ -1,4 +1,4 @@
-/* The services of <orca/operator.h>. */
+/* The calls that an operator can make: OrcaOperatorHost of <orca/operator.h>. */
 #include <math.h>
 
 #include "orca/model/expression.h"

@@ -10,9 +10,9 @@ static uint32_t share_of(uint32_t total, uint32_t index, uint32_t parts)
     return MAX(1, total / parts + (index < total % parts));
 }
 
-static InputGate *add_gate(Instance *instance, const InputGate *model)
+static InputGate *add_gate(Instance *instance, const InputGate *initial)
 {
-    InputGate *gate = g_memdup2(model, sizeof *model);
+    InputGate *gate = g_memdup2(initial, sizeof *initial);
 
     gate->inlets = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(instance->gates, gate);
@@ -231,7 +231,7 @@ void orca_instance_rejoin_inlets(Instance *instance)
 }
 
 /* A link that has had no credit yet, or that is closing, brings no more tuples by the old owners.
- * What another site's gateway sends goes to the first replica whatever its key. */
+ * What another site sends goes to the first replica whatever its key. */
 gboolean orca_instance_senders_have_seen(const Instance *instance, uint32_t generation)
 {
     FOR_EACH (const InputGate, gate, instance->gates) {

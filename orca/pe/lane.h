@@ -57,7 +57,7 @@ typedef struct {
     const OrcaIoEvent *(*io_next)(void *op);
 
     /* Asked only of an operator that has opened a channel; notify the lane when an answer changes.
-     * While it is congested it gets no tuples, and it does not end until it is settled. */
+     * While it is congested it gets no tuples, and it does not end until its I/O is done. */
     gboolean (*io_congested)(const IoClient *io);
     gboolean (*io_settled)(IoClient *io);
 
@@ -122,7 +122,7 @@ void orca_lane_free(OrcaLane *lane);
 /* Opens the operators, restores this lane's chunks of the PE's `blob` (or NULL), and rewires. */
 void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *blob);
 
-/* Call when the directory has changed. Opens and seals links, and re-routes what waits. */
+/* Call when the directory has changed. Opens and closes links, and re-routes what waits. */
 void orca_lane_rewire(OrcaLane *lane, int64_t now_ns);
 
 /* Copies the texts. The command runs as a step of its own, even while the operator is blocked. */

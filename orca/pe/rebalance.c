@@ -76,8 +76,8 @@ static void give_up_state(Instance *instance)
     for (const OrcaChunk *chunk; (chunk = orca_blob_next(saved, &at)) != NULL;) {
         gboolean moves =
             chunk->rule == ORCA_CHUNK_OWNED &&
-            is_moving(lane, orca_shards_find(lane->graph, lane->config.unit, chunk->slots),
-                      chunk->slot);
+            is_moving(lane, orca_shards_find(lane->graph, lane->config.unit, chunk->shard_count),
+                      chunk->shard);
 
         if (moves || chunk->rule == ORCA_CHUNK_SHARED)
             orca_blob_copy(lane->blob, chunk);
@@ -175,7 +175,7 @@ static gboolean has_state_for(const Instance *instance, GBytes *blob)
 
 /* One that has ended may be given more, so it ends again. A reader has read its own input, and only
  * has to say so in the new generation. */
-static void resume(Instance *instance, GBytes *blob)
+static void reactivate(Instance *instance, GBytes *blob)
 {
     const OrcaVertex *vertex = instance->vertex;
     gboolean reads = vertex->kind->role == ORCA_ROLE_READER;
@@ -220,7 +220,7 @@ void orca_lane_assign(OrcaLane *lane, int64_t now_ns, const OrcaCommand *command
     for (uint32_t i = lane->count; i-- > 0;) {
         lane->instances[i].info.parallelism = command->parallelism;
         if (lane->failure == NULL)
-            resume(&lane->instances[i], blob);
+            reactivate(&lane->instances[i], blob);
     }
     orca_lane_rewire(lane, now_ns);
     for (uint32_t i = 0; i < lane->count; i++)

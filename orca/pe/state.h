@@ -28,10 +28,10 @@ typedef struct Outlet {
     uint32_t credits;
     uint32_t room; /* how many more may wait without holding the sender back */
     LinkState state;
-    bool touched; /* in the lane's list of that name */
-    bool listed;  /* in `unflushed` */
-    bool starved;
-    bool final_due;
+    bool touched;   /* in the lane's list of that name */
+    bool listed;    /* in `unflushed` */
+    bool starved;   /* it lacks credits, and so holds its operator back */
+    bool final_due; /* it has yet to send the final punctuation */
     struct Outlet *next_touched;
     struct Outlet *next_unflushed;
     FanOut *fan;
@@ -46,7 +46,7 @@ typedef struct Inlet {
     Instance *owner;
     Fifo *queue; /* the owner's, or behind a barrier its `aligning` */
     uint32_t port;
-    uint32_t window;
+    uint32_t window;      /* its share of the queue: the most credits that it grants */
     uint32_t held;        /* its tuples in the queue */
     uint32_t outstanding; /* credits that have not come back as tuples */
     LinkState state;
@@ -59,7 +59,7 @@ typedef struct Inlet {
     struct Inlet *next_credit_due;
 } Inlet;
 
-/* A record of an input queue. */
+/* An item of an input queue. */
 typedef struct {
     Inlet *inlet;
     OrcaTuple tuple;
@@ -126,7 +126,7 @@ typedef struct {
     int64_t at_ns;
 } Timer;
 
-/* A sink's latencies: those of this push period, and the figures of the one before. */
+/* A sink's latencies: those of this push period, and the mean and p99 of the one before. */
 typedef struct {
     int64_t end_ns;
     OrcaHistogram current;
@@ -145,7 +145,7 @@ struct Instance {
     uint32_t output_count;
     uint32_t port;     /* of the tuple in process() */
     uint32_t blockers; /* starved outlets and congested operators that it can reach by calls */
-    bool charged;
+    bool charged;      /* the world's charge() hook is called for it */
     bool charged_on_emit;
     bool carrying; /* the tuple in process() has been neither passed on nor shed */
     bool is_sink;
@@ -182,7 +182,7 @@ struct Instance {
     GPtrArray *metrics;
     OrcaConditions conditions;
     GArray *readings;
-    OrcaTuple *draft;
+    OrcaTuple *draft;            /* the output tuple that orca_draft() gives it to fill in */
     OrcaProjection **draft_maps; /* by input port and then output port; made on first use */
     uint64_t fresh_drafts;
     bool draft_is_fresh;

@@ -199,10 +199,10 @@ static GArray *fold(GArray *listed)
 /* A second's p99 is above the objective just when more than 1% of its tuples are. `*delivered_ns`
  * is the end of the last second that had a delivery. */
 static double violation_s(const OrcaStats *stats, const GArray *seconds, int64_t now_ns,
-                          int64_t *delivered_ns, uint64_t *spells)
+                          int64_t *delivered_ns, uint64_t *violations)
 {
     int64_t total_ns = 0;
-    int64_t spell_end_ns = -1;
+    int64_t violation_end_ns = -1;
 
     FOR_EACH_VALUE (const Second, second, seconds) {
         int64_t start_ns = MAX(stats->warmup_ns, second->number * NS_PER_S);
@@ -211,12 +211,12 @@ static double violation_s(const OrcaStats *stats, const GArray *seconds, int64_t
         if (second->delivered > 0)
             *delivered_ns = end_ns;
 
-        gboolean starved = second->dropped && end_ns - *delivered_ns > stats->objective_ns;
-        if ((starved || second->overdue || second->late > second->delivered / 100) &&
+        gboolean only_drops = second->dropped && end_ns - *delivered_ns > stats->objective_ns;
+        if ((only_drops || second->overdue || second->late > second->delivered / 100) &&
             end_ns > start_ns) {
             total_ns += end_ns - start_ns;
-            *spells += start_ns != spell_end_ns ? 1 : 0;
-            spell_end_ns = end_ns;
+            *violations += start_ns != violation_end_ns ? 1 : 0;
+            violation_end_ns = end_ns;
         }
     }
     return ns_to_seconds(total_ns);
@@ -289,8 +289,8 @@ gboolean orca_stats_record(const OrcaStats *stats, int64_t now_ns, OrcaRecorder 
     const OrcaBooks *books = &stats->books;
     g_autoptr(GArray) seconds = fold(stats->seconds);
     int64_t delivered_ns = stats->warmup_ns;
-    uint64_t spells = 0;
-    double outside_s = violation_s(stats, seconds, now_ns, &delivered_ns, &spells);
+    uint64_t violations = 0;
+    double outside_s = violation_s(stats, seconds, now_ns, &delivered_ns, &violations);
     const OrcaFigure figures[] = {
         {"tuples_offered", (double)books->offered},
         {"tuples_created", (double)books->created},
@@ -305,7 +305,7 @@ gboolean orca_stats_record(const OrcaStats *stats, int64_t now_ns, OrcaRecorder 
         {"latency_p50_s", orca_histogram_quantile_s(&stats->latency, 0.5)},
         {"latency_p99_s", orca_histogram_quantile_s(&stats->latency, 0.99)},
         {"slo_violation_s", stats->objective_ns > 0 ? outside_s : NAN},
-        {"alerts", stats->objective_ns > 0 ? (double)spells : NAN},
+        {"alerts", stats->objective_ns > 0 ? (double)violations : NAN},
         {"recovery_s", recovery_s(stats, seconds, now_ns)},
     };
 

@@ -204,7 +204,7 @@ G_ALWAYS_INLINE static inline gboolean serve(OrcaLane *lane, Instance *instance)
         const Queued *queued = (const Queued *)instance->queue.head;
         Inlet *inlet = queued->inlet;
 
-        /* Returning the credit may bring in more tuples, so the record is popped only later. */
+        /* Returning the credit may bring in more tuples, so the item is popped only later. */
         port = inlet->port;
         lane->in_step = true;
         return_credit(lane, inlet);

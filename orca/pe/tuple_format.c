@@ -6,12 +6,12 @@
 #include "base/hash.h"
 #include "orca/pe/link.h"
 
-static OrcaSlot *slots_of(OrcaTuple *tuple)
+static OrcaSlot *values_of(OrcaTuple *tuple)
 {
     return (OrcaSlot *)(tuple + 1);
 }
 
-static uint32_t slots_end(const OrcaSchema *schema)
+static uint32_t values_end(const OrcaSchema *schema)
 {
     return (uint32_t)(sizeof(OrcaTuple) + schema->count * sizeof(OrcaSlot));
 }
@@ -24,10 +24,10 @@ gboolean orca_schema_has_text(const OrcaSchema *schema)
     return FALSE;
 }
 
-/* Empty texts all point at one run of NULs, just after the slots. */
+/* Empty texts all point at one run of NULs, just after the fields' values. */
 uint32_t orca_schema_length(const OrcaSchema *schema)
 {
-    return slots_end(schema) + (orca_schema_has_text(schema) ? (uint32_t)orca_text_room(0) : 0);
+    return values_end(schema) + (orca_schema_has_text(schema) ? (uint32_t)orca_text_room(0) : 0);
 }
 
 void orca_tuple_empty(OrcaTuple *tuple, const OrcaSchema *schema)
@@ -36,7 +36,7 @@ void orca_tuple_empty(OrcaTuple *tuple, const OrcaSchema *schema)
     memset(tuple + 1, 0, tuple->length - sizeof *tuple);
     for (uint32_t i = 0; i < schema->count; i++)
         if (schema->fields[i].type == ORCA_FIELD_TEXT)
-            slots_of(tuple)[i].text.offset = slots_end(schema);
+            values_of(tuple)[i].text.offset = values_end(schema);
 }
 
 void orca_tuple_put_text(OrcaTuple *tuple, uint32_t field, const char *text, size_t length)
@@ -46,8 +46,8 @@ void orca_tuple_put_text(OrcaTuple *tuple, uint32_t field, const char *text, siz
 
     memcpy(place, text, length);
     memset(place + length, 0, room - length);
-    slots_of(tuple)[field].text.offset = tuple->length;
-    slots_of(tuple)[field].text.length = (uint32_t)length;
+    values_of(tuple)[field].text.offset = tuple->length;
+    values_of(tuple)[field].text.length = (uint32_t)length;
     tuple->length += (uint32_t)room;
 }
 
@@ -93,24 +93,24 @@ void orca_project(const OrcaProjection *projection, const OrcaTuple *from, OrcaT
             orca_tuple_put_text(to, i, orca_get_text(from, source),
                                 orca_slot(from, source)->text.length);
         else if (projection->to->fields[i].type == ORCA_FIELD_REAL)
-            slots_of(to)[i].real = orca_get_real(from, source);
+            values_of(to)[i].real = orca_get_real(from, source);
         else
-            slots_of(to)[i].integer = orca_get_int(from, source);
+            values_of(to)[i].integer = orca_get_int(from, source);
     }
 }
 
 gboolean orca_tuple_is_valid(const OrcaTuple *tuple, size_t size, const OrcaSchema *schema)
 {
     if (size < sizeof *tuple || tuple->length > MIN(size, ORCA_TUPLE_MAX_BYTES) ||
-        tuple->length < slots_end(schema) || tuple->length % sizeof(OrcaSlot) != 0)
+        tuple->length < values_end(schema) || tuple->length % sizeof(OrcaSlot) != 0)
         return FALSE;
 
     for (uint32_t i = 0; i < schema->count; i++) {
         if (schema->fields[i].type != ORCA_FIELD_TEXT)
             continue;
 
-        const OrcaSlot *slot = orca_slot(tuple, &schema->fields[i]);
-        uint64_t end = (uint64_t)slot->text.offset + slot->text.length;
+        const OrcaSlot *value = orca_slot(tuple, &schema->fields[i]);
+        uint64_t end = (uint64_t)value->text.offset + value->text.length;
         if (end >= tuple->length || ((const char *)tuple)[end] != '\0')
             return FALSE;
     }
@@ -119,13 +119,13 @@ gboolean orca_tuple_is_valid(const OrcaTuple *tuple, size_t size, const OrcaSche
 
 uint64_t orca_tuple_hash(const OrcaTuple *tuple, const OrcaField *field)
 {
-    OrcaSlot slot = *orca_slot(tuple, field);
+    OrcaSlot value = *orca_slot(tuple, field);
 
     if (field->type == ORCA_FIELD_TEXT)
-        return hash_bytes(orca_get_text(tuple, field), slot.text.length);
+        return hash_bytes(orca_get_text(tuple, field), value.text.length);
 
     /* Both zeros are one key, and so are all NaNs. */
-    if (field->type == ORCA_FIELD_REAL && (slot.real == 0 || isnan(slot.real)))
-        slot.integer = isnan(slot.real) ? -1 : 0;
-    return hash_mix((uint64_t)slot.integer);
+    if (field->type == ORCA_FIELD_REAL && (value.real == 0 || isnan(value.real)))
+        value.integer = isnan(value.real) ? -1 : 0;
+    return hash_mix((uint64_t)value.integer);
 }

@@ -19,10 +19,10 @@ void orca_link_forget(OrcaLane *lane, OrcaLink *link)
     link->opposite = NULL;
 }
 
-static FanOut *add_fan(Instance *instance, uint32_t port, const FanOut *model)
+static FanOut *add_fan(Instance *instance, uint32_t port, const FanOut *initial)
 {
     Output *output = &instance->outputs[port];
-    FanOut *fan = g_memdup2(model, sizeof *model);
+    FanOut *fan = g_memdup2(initial, sizeof *initial);
     const OrcaVertex *to = &fan->graph->vertices[fan->vertex];
     gboolean leaves_pe = fan->edge == ORCA_NO_INDEX || to->unit != instance->vertex->unit;
 

@@ -1,5 +1,5 @@
 /* Takes a set of PEs down and brings it up again. A submission, restart, rescale, move and stop
- * are all this one sequence, with steps left out:
+ * are all this one sequence, with stages left out:
  *
  *   wait for hosts to boot, retire, repartition the state, start, wait out the pause, run. */
 #include <math.h>
@@ -8,11 +8,11 @@
 #include "orca/site/state.h"
 
 typedef enum {
-    STEP_BOOT,
-    STEP_RETIRE,
-    STEP_LAUNCH,
-    STEP_START,
-} Step;
+    STAGE_BOOT,
+    STAGE_RETIRE,
+    STAGE_LAUNCH,
+    STAGE_START,
+} Stage;
 
 typedef struct {
     uint32_t unit;
@@ -22,7 +22,7 @@ typedef struct {
 struct Change {
     Job *job;
     ChangeKind kind;
-    Step step;
+    Stage stage;
     GPtrArray *pes; /* one whose `change` is not this has dropped out */
     GArray *resizes;
     GArray *actions;
@@ -45,7 +45,7 @@ Change *change_new(OrcaSite *site, Job *job, ChangeKind kind, GPtrArray *pes)
 
     change->job = job;
     change->kind = kind;
-    change->step = kind == CHANGE_JOIN ? STEP_LAUNCH : STEP_BOOT;
+    change->stage = kind == CHANGE_JOIN ? STAGE_LAUNCH : STAGE_BOOT;
     change->pes = pes;
     change->resizes = g_array_new(FALSE, FALSE, sizeof(Resize));
     change->actions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -181,7 +181,7 @@ void change_pe_failed(OrcaSite *site, Pe *pe)
         return;
     stop_awaiting(site, pe);
     change->disrupted = TRUE;
-    if (change->step >= STEP_LAUNCH)
+    if (change->stage >= STAGE_LAUNCH)
         pe->change = NULL;
 }
 
@@ -190,7 +190,7 @@ static gboolean hosts_have_booted(OrcaSite *site, const Change *change)
     hosts_settle(site);
     FOR_EACH_PE(pe, change)
     {
-        if (pe->host != NULL && pe->host->lease == LEASE_BOOTING)
+        if (pe->host != NULL && pe->host->allocation == ALLOCATION_BOOTING)
             return FALSE;
     }
     return TRUE;
@@ -401,28 +401,28 @@ static gboolean awaits_rollback(const Change *change)
 /* Goes as far as it can; TRUE at the end. */
 static gboolean advance(OrcaSite *site, Change *change)
 {
-    if (change->step == STEP_BOOT) {
+    if (change->stage == STAGE_BOOT) {
         if (awaits_room(site, change) || !hosts_have_booted(site, change) ||
             (change->kind != CHANGE_RESTART && !controls_are_answered(site, change)))
             return FALSE;
-        change->step = STEP_RETIRE;
+        change->stage = STAGE_RETIRE;
         retire(site, change);
     }
-    if (change->step == STEP_RETIRE) {
+    if (change->stage == STAGE_RETIRE) {
         if (change->awaited > 0)
             return FALSE;
         if (change->kind == CHANGE_STOP)
             return TRUE;
-        change->step = STEP_LAUNCH;
+        change->stage = STAGE_LAUNCH;
         rearrange(site, change);
         if (change->kind == CHANGE_SHRINK)
             return TRUE;
     }
-    if (change->step == STEP_LAUNCH) {
+    if (change->stage == STAGE_LAUNCH) {
         place_again(site, change);
         if (!hosts_have_booted(site, change))
             return FALSE;
-        change->step = STEP_START;
+        change->stage = STAGE_START;
         launch(site, change);
     }
     if (change->awaited > 0 || change->alarm.position != NULL || awaits_rollback(change))

@@ -10,9 +10,9 @@ static void revisit(OrcaSite *site, void *job)
     job_revisit(site, job);
 }
 
-static void clear_share(void *share)
+static void clear_state(void *state)
 {
-    g_bytes_unref(((OrcaReplicaState *)share)->blob);
+    g_bytes_unref(((OrcaReplicaState *)state)->blob);
 }
 
 static void end_of_wait(OrcaSite *site, void *owner);
@@ -23,13 +23,13 @@ void checkpoints_init(Job *job)
         .interval_ns = job->graph->recovery.interval_ns,
         .due = {.fire = revisit, .owner = job},
         .deadline = {.fire = end_of_wait, .owner = job},
-        .shares = g_array_new(FALSE, FALSE, sizeof(OrcaReplicaState)),
+        .states = g_array_new(FALSE, FALSE, sizeof(OrcaReplicaState)),
         .actions = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .next_actions = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .output = g_byte_array_new(),
         .kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
     };
-    g_array_set_clear_func(job->checkpoints.shares, clear_share);
+    g_array_set_clear_func(job->checkpoints.states, clear_state);
 }
 
 void checkpoints_free(Job *job)
@@ -38,7 +38,7 @@ void checkpoints_free(Job *job)
 
     alarm_cancel(&checkpoints->due);
     alarm_cancel(&checkpoints->deadline);
-    g_array_unref(checkpoints->shares);
+    g_array_unref(checkpoints->states);
     g_array_unref(checkpoints->actions);
     g_array_unref(checkpoints->next_actions);
     g_byte_array_unref(checkpoints->output);
@@ -72,7 +72,7 @@ static void conclude(OrcaSite *site, Job *job, GBytes *sealed, const char *reaso
     checkpoints->under_way = FALSE;
     checkpoints->ended++;
     alarm_cancel(&checkpoints->deadline);
-    g_array_set_size(checkpoints->shares, 0);
+    g_array_set_size(checkpoints->states, 0);
     outbox_notify(site, job->orchestrator, notice);
     answer(site, job, checkpoints->actions, notice.checkpoint.outcome, reason);
     job_revisit(site, job);
@@ -131,15 +131,15 @@ static void complete(OrcaSite *site, Job *job)
     OrcaCheckpointFigures *figures = &site->meters.checkpoints;
     OrcaCheckpoint head = {checkpoints->number,    checkpoints->began_ns, checkpoints->bytes,
                            checkpoints->origin_ns, checkpoints->origin,   NULL};
-    GBytes *sealed = orca_checkpoint_seal(&head, job->graph, checkpoints->shares);
+    GBytes *sealed = orca_checkpoint_seal(&head, job->graph, checkpoints->states);
 
     if (site->now_ns >= site->setup->warmup_ns) {
         figures->completed++;
         figures->bytes += (double)checkpoints->bytes;
         figures->seconds += ns_to_seconds(site->now_ns - checkpoints->began_ns);
     }
-    FOR_EACH_VALUE (const OrcaReplicaState, share, checkpoints->shares)
-        site_logs_commit(job, share->blob);
+    FOR_EACH_VALUE (const OrcaReplicaState, state, checkpoints->states)
+        site_logs_commit(job, state->blob);
     if (checkpoints->first_committed == COMMIT_AFTER_NEXT)
         checkpoints->first_committed = checkpoints->number + 1;
     if (checkpoints->number < checkpoints->first_committed) {
@@ -172,17 +172,17 @@ void checkpoint_take_output(Job *job, GBytes *blob)
     size_t at = 0;
 
     for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &at)) != NULL;) {
-        uint32_t mark = chunk->tag & ORCA_TAG_KIND_MASK;
+        uint32_t kind = chunk->tag & ORCA_TAG_KIND_MASK;
 
-        if (mark == ORCA_TAG_OUTPUT)
+        if (kind == ORCA_TAG_OUTPUT)
             memcpy(orca_blob_add(job->checkpoints.output, chunk), chunk + 1, chunk->size);
-        else if (mark == ORCA_TAG_DELIVERED && chunk->size == sizeof(uint64_t))
+        else if (kind == ORCA_TAG_DELIVERED && chunk->size == sizeof(uint64_t))
             job->checkpoints.delivered += *(const uint64_t *)(chunk + 1);
     }
 }
 
 /* An operator's chunks lie together. Gives what they cost to move, with its output. */
-static uint64_t take_share(const Pe *pe, uint32_t vertex, GBytes *blob)
+static uint64_t take_state(const Pe *pe, uint32_t vertex, GBytes *blob)
 {
     Job *job = pe->job;
     uint32_t parallelism = job->units[pe->unit].parallelism;
@@ -204,9 +204,9 @@ static uint64_t take_share(const Pe *pe, uint32_t vertex, GBytes *blob)
         orca_snapshot_bytes(&job->graph->vertices[vertex], parallelism, own->len + modelled.state);
     job->checkpoints.bytes += bytes;
     if (own->len > 0) {
-        OrcaReplicaState share = {vertex, pe->replica, parallelism,
+        OrcaReplicaState state = {vertex, pe->replica, parallelism,
                                   g_byte_array_free_to_bytes(own)};
-        g_array_append_val(job->checkpoints.shares, share);
+        g_array_append_val(job->checkpoints.states, state);
     } else {
         g_byte_array_unref(own);
     }
@@ -230,7 +230,7 @@ void checkpoint_take_part(OrcaSite *site, const Pe *pe, const OrcaInput *input)
 
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
         if (job->graph->vertices[unit->vertices[i]].lane == input->lane)
-            bytes += (double)take_share(pe, unit->vertices[i], input->blob);
+            bytes += (double)take_state(pe, unit->vertices[i], input->blob);
     }
 
     double store_ns = bytes_per_s > 0 ? bytes / bytes_per_s * NS_PER_S : 0;

@@ -1,7 +1,7 @@
 /* Takes a job off the site while it runs elsewhere or must not run at all, and puts it back.
  *
  * To the worlds it is cancelled and later submitted anew. Its orchestrator keeps it throughout: the
- * site holds its actions for the federation to carry abroad, and relays what comes back. */
+ * site holds its actions for the federation to carry there, and relays what comes back. */
 #include "orca/site/codec.h"
 #include "orca/site/state.h"
 

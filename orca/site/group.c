@@ -180,7 +180,7 @@ static void begin_rebalance(const Rebalance *rebalance)
     OrcaSite *site = rebalance->site;
     Group *group = &rebalance->unit->group;
     g_autofree gboolean *loses = g_new0(gboolean, rebalance->unit->parallelism);
-    gboolean eager = site->spec->platform.pause == ORCA_PAUSE_GROUP;
+    gboolean pauses_all = site->spec->platform.pause == ORCA_PAUSE_GROUP;
     const Pe *donor = needs_shared_state(rebalance) ? group_find_donor(rebalance->unit) : NULL;
 
     checkpoint_abandon(site, rebalance->job, "the job was changed under it");
@@ -188,7 +188,7 @@ static void begin_rebalance(const Rebalance *rebalance)
 
     const OrcaShard *shards = announce_owners(rebalance);
     FOR_EACH (Pe, pe, rebalance->unit->pes) {
-        if (pe->assigned && (eager || loses[pe->replica] || pe == donor)) {
+        if (pe->assigned && (pauses_all || loses[pe->replica] || pe == donor)) {
             pe->revoking_lanes = rebalance->spec->lane_count;
             command_replica(rebalance, pe, ORCA_COMMAND_REVOKE, shards, NULL);
         }
@@ -196,7 +196,7 @@ static void begin_rebalance(const Rebalance *rebalance)
 
     uint32_t gain = count_gain(rebalance);
     int64_t pause_ns = site->spec->platform.rescale_ns + restore_ns(rebalance, gain);
-    if (group->fresh || (gain == 0 && !eager))
+    if (group->fresh || (gain == 0 && !pauses_all))
         return;
     group->interrupted = TRUE;
     if (pause_ns > 0)
@@ -208,10 +208,11 @@ static uint32_t receiver_of(const Rebalance *rebalance, const OrcaChunk *chunk, 
     if (chunk->rule != ORCA_CHUNK_OWNED)
         return rebalance->running[(*turn)++ % rebalance->running_count];
 
-    uint32_t first = orca_shards_find(rebalance->job->graph, rebalance->index, chunk->slots);
+    uint32_t first = orca_shards_find(rebalance->job->graph, rebalance->index, chunk->shard_count);
     if (first != ORCA_NO_INDEX)
-        return rebalance->unit->shards[first + chunk->slot].owner;
-    return rebalance->running[orca_owner(chunk->slot, chunk->slots, rebalance->running_count)];
+        return rebalance->unit->shards[first + chunk->shard].owner;
+    return rebalance
+        ->running[orca_owner(chunk->shard, chunk->shard_count, rebalance->running_count)];
 }
 
 /* `blobs` is by replica. */

@@ -21,7 +21,7 @@ static void cancel(OrcaSite *site, Job *job, const OrcaRequest *request)
     outbox_done(site, orchestrator, request->action);
 }
 
-static void rank(OrcaSite *site, Job *job, const OrcaRequest *request)
+static void set_priority(OrcaSite *site, Job *job, const OrcaRequest *request)
 {
     job->priority = request->priority;
     site->ranks_jobs = TRUE;
@@ -44,7 +44,7 @@ static const struct {
     [ORCA_REQUEST_CHECKPOINT] = {checkpoints_serve, refuse_without_job},
     [ORCA_REQUEST_CHECKPOINT_EVERY] = {checkpoints_serve, refuse_without_job},
     [ORCA_REQUEST_DRAIN] = {NULL, drain_serve},
-    [ORCA_REQUEST_RANK] = {rank, refuse_without_job},
+    [ORCA_REQUEST_RANK] = {set_priority, refuse_without_job},
     [ORCA_REQUEST_EVICT] = {NULL, eviction_serve},
     [ORCA_REQUEST_REINSTATE] = {NULL, eviction_serve},
     [ORCA_REQUEST_RELAY] = {NULL, eviction_serve},

@@ -37,14 +37,14 @@ static void rank_hosts(OrcaSite *site)
 }
 
 /* Hosts in use come first, then those that would have to boot, then those with no slot left. */
-static int tier(const Host *host)
+static int placement_tier(const Host *host)
 {
     /* Where PEs state their requests, those say how many a host takes. */
     gboolean by_requests = host->spec.slots == 0 && host->requested_millicores > 0;
 
     if (host->full_at != 0 && host->slots_used >= host->full_at && !by_requests)
         return 2;
-    return host->lease == LEASE_RELEASED && host->pes->len == 0 ? 1 : 0;
+    return host->allocation == ALLOCATION_RELEASED && host->pes->len == 0 ? 1 : 0;
 }
 
 static double utilization(const Host *host)
@@ -57,8 +57,8 @@ static int compare_by_load(const void *left, const void *right, G_GNUC_UNUSED vo
     const Host *a = left;
     const Host *b = right;
 
-    if (tier(a) != tier(b))
-        return tier(a) - tier(b);
+    if (placement_tier(a) != placement_tier(b))
+        return placement_tier(a) - placement_tier(b);
     if (utilization(a) != utilization(b))
         return utilization(a) < utilization(b) ? -1 : 1;
     if (a->pes->len != b->pes->len)
@@ -84,42 +84,42 @@ void host_reorder(OrcaSite *site, Host *host)
 
 static void meter(OrcaSite *site, const Host *host, int sign)
 {
-    if (!host->up || host->lease == LEASE_RELEASED)
+    if (!host->up || host->allocation == ALLOCATION_RELEASED)
         return;
     site->meters.hosts += sign;
     site->meters.price_micros_per_h += sign * llround(host->spec.price_per_h * 1e6);
 }
 
-static void set_state(OrcaSite *site, Host *host, gboolean up, Lease lease)
+static void set_state(OrcaSite *site, Host *host, gboolean up, Allocation allocation)
 {
-    static const char *const lease_names[] = {"released", "booting", "up"};
+    static const char *const allocation_names[] = {"released", "booting", "up"};
 
     meter(site, host, -1);
     host->up = up;
-    host->lease = lease;
+    host->allocation = allocation;
     meter(site, host, +1);
     alarm_cancel(&host->alarm);
     sort_in(site, host);
     outbox_record(site, (OrcaRecord){.kind = ORCA_RECORD_HOST,
                                      .subject = host->spec.name,
-                                     .name = up ? lease_names[lease] : "down"});
+                                     .name = up ? allocation_names[allocation] : "down"});
 }
 
-static Lease lease_when_empty(const Host *host)
+static Allocation allocation_when_empty(const Host *host)
 {
-    return host->spec.on_demand ? LEASE_RELEASED : LEASE_HELD;
+    return host->spec.on_demand ? ALLOCATION_RELEASED : ALLOCATION_HELD;
 }
 
 static void end_boot_or_idle_time(OrcaSite *site, void *owner)
 {
     Host *host = owner;
 
-    if (host->lease == LEASE_BOOTING) {
-        set_state(site, host, TRUE, LEASE_HELD);
+    if (host->allocation == ALLOCATION_BOOTING) {
+        set_state(site, host, TRUE, ALLOCATION_HELD);
         host_reorder(site, host);
         jobs_revisit(site);
     } else if (host->pes->len == 0) {
-        set_state(site, host, TRUE, LEASE_RELEASED);
+        set_state(site, host, TRUE, ALLOCATION_RELEASED);
     }
 }
 
@@ -127,13 +127,13 @@ static void settle(OrcaSite *site, Host *host)
 {
     gboolean needed = host->pes->len > 0;
 
-    if (!host->up || host->lease == LEASE_BOOTING)
+    if (!host->up || host->allocation == ALLOCATION_BOOTING)
         return;
-    if (host->lease == LEASE_RELEASED) {
+    if (host->allocation == ALLOCATION_RELEASED) {
         if (needed && host->spec.boot_ns == 0) {
-            set_state(site, host, TRUE, LEASE_HELD);
+            set_state(site, host, TRUE, ALLOCATION_HELD);
         } else if (needed) {
-            set_state(site, host, TRUE, LEASE_BOOTING);
+            set_state(site, host, TRUE, ALLOCATION_BOOTING);
             alarm_set(site, &host->alarm, site->now_ns + host->spec.boot_ns);
         }
     } else if (needed) {
@@ -143,7 +143,7 @@ static void settle(OrcaSite *site, Host *host)
     }
 }
 
-/* Placement assigns PEs and takes that back, so leases follow only once it has decided. */
+/* Placement assigns PEs and takes that back, so allocations follow only once it has decided. */
 void hosts_settle(OrcaSite *site)
 {
     FOR_EACH (Host, host, site->unsettled_hosts) {
@@ -204,7 +204,7 @@ void hosts_init(OrcaSite *site)
         add_host(site, &g_array_index(site->spec->hosts, OrcaHostSpec, i));
     rank_hosts(site);
     FOR_EACH (Host, host, site->hosts) {
-        set_state(site, host, TRUE, lease_when_empty(host));
+        set_state(site, host, TRUE, allocation_when_empty(host));
     }
 }
 
@@ -223,7 +223,7 @@ void host_announce(OrcaSite *site, const Host *host, uint32_t orchestrator, uint
 void host_set_up(OrcaSite *site, Host *host, gboolean up, uint64_t epoch)
 {
     host->cordoned = FALSE;
-    set_state(site, host, up, lease_when_empty(host));
+    set_state(site, host, up, allocation_when_empty(host));
     for (uint32_t i = 0; i < site->orchestrators->len; i++)
         host_announce(site, host, i, epoch);
     if (up)

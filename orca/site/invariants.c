@@ -36,7 +36,7 @@ static const char *host_violation(const Host *host, Meters *totals)
         requested_millicores += pe_unit(pe)->request_millicores;
         totals->replicas += pe->member || pe->is_standby;
     }
-    totals->hosts += host->up && host->lease != LEASE_RELEASED;
+    totals->hosts += host->up && host->allocation != ALLOCATION_RELEASED;
 
     if (!host->up && host->pes->len > 0)
         return "a host that is down has no PEs";
@@ -65,7 +65,7 @@ static const char *pe_violation(const OrcaSite *site, const Pe *pe)
         return "only a change waits for a PE";
     if (pe->phase != ORCA_PHASE_RUNNING)
         return NULL;
-    if (!pe->member || pe->host == NULL || pe->host->lease != LEASE_HELD)
+    if (!pe->member || pe->host == NULL || pe->host->allocation != ALLOCATION_HELD)
         return "a running PE is a member, on a host that is paid for";
     return pe->blob != NULL ? "the site keeps no state for a running PE" : NULL;
 }

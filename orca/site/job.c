@@ -19,7 +19,7 @@ static void init_unit(OrcaSite *site, Job *job, uint32_t index, GPtrArray *pes)
 
     unit->parallelism = spec->parallelism;
     unit->pes = g_ptr_array_new_with_free_func(free_pe);
-    unit->peers = g_array_new(FALSE, FALSE, sizeof(OrcaPeStatus));
+    unit->statuses = g_array_new(FALSE, FALSE, sizeof(OrcaPeStatus));
     for (uint32_t i = 0; i < spec->vertex_count; i++)
         unit->load_cores += job->graph->vertices[spec->vertices[i]].load_cores;
 
@@ -65,7 +65,7 @@ void job_free(Job *job)
     checkpoints_free(job);
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
         g_ptr_array_unref(job->units[unit].pes);
-        g_array_unref(job->units[unit].peers);
+        g_array_unref(job->units[unit].statuses);
     }
     for (uint32_t pool = 0; pool < job->graph->pool_count; pool++)
         g_array_unref(job->pool_uses[pool]);
@@ -238,7 +238,7 @@ Job *job_with_operator(const OrcaSite *site, const char *job_name, const char *n
 }
 
 uint32_t orca_site_find_operator(const OrcaSite *site, const char *job_name, const char *name,
-                                 const OrcaPeStatus **peers)
+                                 const OrcaPeStatus **statuses)
 {
     const Job *job = job_with_operator(site, job_name, name);
 
@@ -246,8 +246,8 @@ uint32_t orca_site_find_operator(const OrcaSite *site, const char *job_name, con
         return 0;
 
     uint32_t unit = job->graph->vertices[orca_graph_find(job->graph, name)].unit;
-    *peers = (const OrcaPeStatus *)job->units[unit].peers->data;
-    return job->units[unit].peers->len;
+    *statuses = (const OrcaPeStatus *)job->units[unit].statuses->data;
+    return job->units[unit].statuses->len;
 }
 
 /* Where the others have taken over their share, replicas that do not run have nothing to finish. */

@@ -63,8 +63,8 @@ void site_logs_commit(Job *job, GBytes *blob)
             continue;
 
         const OrcaFeed *feed = job->graph->vertices[vertex].feed;
-        if (feed != NULL && chunk->slot < feed->partitions && commits_at_checkpoints(job, feed))
-            job->logs[vertex].committed[chunk->slot] = (double)*(const uint64_t *)(chunk + 1);
+        if (feed != NULL && chunk->shard < feed->partitions && commits_at_checkpoints(job, feed))
+            job->logs[vertex].committed[chunk->shard] = (double)*(const uint64_t *)(chunk + 1);
     }
 }
 
@@ -117,18 +117,18 @@ static double count_unfinished(const Job *job, uint32_t index, const double *unf
 /* The newest offsets come with how far each partition has been read, and leave with what is
  * committed. The `unfinished` tuples are taken to be among those that were not known as finished.
  */
-static void settle(const Job *job, const OrcaVertex *source, Log *log, double unfinished)
+static void find_committed(const Job *job, const OrcaVertex *source, Log *log, double unfinished)
 {
     const OrcaFeed *feed = source->feed;
-    double doubtful = 0;
+    double unconfirmed = 0;
     double passed = 0;
 
     for (uint32_t i = 0; i < feed->partitions; i++) {
         log->processed[i] = MIN(log->processed[i], log->newest[i].committed);
-        doubtful += log->newest[i].committed - log->processed[i];
+        unconfirmed += log->newest[i].committed - log->processed[i];
     }
 
-    double share = doubtful > 0 ? MIN(unfinished / doubtful, 1) : 0;
+    double share = unconfirmed > 0 ? MIN(unfinished / unconfirmed, 1) : 0;
     for (uint32_t i = 0; i < feed->partitions; i++) {
         double earlier = log->processed[i];
         double read = log->newest[i].committed;
@@ -190,7 +190,7 @@ void orca_site_push_logs(OrcaSite *site, int64_t push_ns, OrcaLogReader read, vo
                 continue;
             if (log->commits != NULL)
                 commits_advance(site, log->commits, push_ns);
-            settle(job, vertex, log, unfinished[i]);
+            find_committed(job, vertex, log, unfinished[i]);
             if (kept)
                 record_lag(site, job, vertex, log);
         }

@@ -66,7 +66,7 @@ typedef enum {
     ORCA_NOTICE_INHERIT_APPLICATION, /* inherited_application */
     ORCA_NOTICE_INHERIT_JOB,         /* inherited: its submission */
     ORCA_NOTICE_INHERIT_ACTION,      /* inherited: it has no outcome yet */
-    ORCA_NOTICE_TAKEOVER,            /* takeover */
+    ORCA_NOTICE_TAKEOVER,            /* takeover: it now stands in for the crashed policy */
 
     ORCA_NOTICE_CHECKPOINT,  /* job, text (why it failed), checkpoint */
     ORCA_NOTICE_RESTORED,    /* job, checkpoint (number 0 for the job's beginning) */
@@ -115,7 +115,7 @@ typedef struct {
         struct {
             uint32_t unit;
             uint32_t count;
-            const OrcaPeStatus *peers;
+            const OrcaPeStatus *peers; /* the unit's replicas */
         } layout;
         struct {
             uint32_t unit;

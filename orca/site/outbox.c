@@ -65,12 +65,13 @@ static void announce_unit(OrcaSite *site, Job *job, uint32_t index)
 
     unit->changed = FALSE;
     site_logs_follow_readers(site, job, index);
-    g_array_set_size(unit->peers, unit->parallelism);
+    g_array_set_size(unit->statuses, unit->parallelism);
     for (uint32_t replica = 0; replica < unit->parallelism; replica++)
-        g_array_index(unit->peers, OrcaPeStatus, replica) = pe_status(job_pe(job, index, replica));
+        g_array_index(unit->statuses, OrcaPeStatus, replica) =
+            pe_status(job_pe(job, index, replica));
 
     const OrcaPeStatus *peers = outbox_keep(
-        site, g_memdup2(unit->peers->data, unit->parallelism * sizeof(OrcaPeStatus)), g_free);
+        site, g_memdup2(unit->statuses->data, unit->parallelism * sizeof(OrcaPeStatus)), g_free);
     uint32_t shard_count = unit->shards != NULL ? job->graph->units[index].shard_count : 0;
     OrcaCommand route = {
         .kind = ORCA_COMMAND_ROUTE,

@@ -56,7 +56,7 @@ static void start_standby(OrcaSite *site, Pe *pe)
         assign_to_host(site, standby, host);
         hosts_settle(site);
     }
-    if (standby->host->lease == LEASE_BOOTING)
+    if (standby->host->allocation == ALLOCATION_BOOTING)
         return;
 
     standby->incarnation = MAX(standby->incarnation, pe->incarnation) + 1;

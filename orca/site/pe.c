@@ -166,7 +166,7 @@ gboolean orca_site_view_pe(const OrcaSite *site, uint32_t number, OrcaPeView *vi
         .graph = pe->job->graph,
         .unit = pe->unit,
         .replica = pe->replica,
-        .peer = pe_status(pe),
+        .status = pe_status(pe),
     };
     return TRUE;
 }

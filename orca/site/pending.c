@@ -17,7 +17,7 @@ typedef enum {
     PROGRESS_WAITING,
 } Progress;
 
-/* One pass over a job's intents. Where a rescale pauses the whole job, all that can start in the
+/* One pass over a job's requests. Where a rescale pauses the whole job, all that can start in the
  * same pass share one pause. */
 typedef struct {
     OrcaSite *site;
@@ -389,7 +389,7 @@ void jobs_revisit(OrcaSite *site)
         const GPtrArray *live = g_array_index(site->orchestrators, Orchestrator, i).live;
         FOR_EACH (Job, job, live) {
             if (!g_queue_is_empty(&job->pending) || !g_queue_is_empty(&job->changes) ||
-                job->checkpoints.damaged || job_has_pairs(job) || job->resuming || job->rebalances)
+                job->checkpoints.damaged || job_has_pairs(job) || job->waking || job->rebalances)
                 job_revisit(site, job);
         }
     }

@@ -78,13 +78,13 @@ static Host *choose(const OrcaSite *site, Search search)
     /* An exclusive pool of no stated size takes a new host only when its own will not do:
      * otherwise the first such job would leave none for the second. */
     const OrcaPool *pool = &pe->job->graph->pools[pe_unit(pe)->pool];
-    gboolean frugal = pool->exclusive && pool->size == 0;
+    gboolean prefers_own = pool->exclusive && pool->size == 0;
 
-    for (int pass = frugal ? 0 : 1; pass < 2; pass++) {
+    for (int pass = prefers_own ? 0 : 1; pass < 2; pass++) {
         for (GSequenceIter *at = g_sequence_get_begin_iter(site->hosts_by_load);
              !g_sequence_iter_is_end(at); at = g_sequence_iter_next(at)) {
             Host *host = g_sequence_get(at);
-            gboolean this_pass = !frugal || (host->owner == pe->job) == (pass == 0);
+            gboolean this_pass = !prefers_own || (host->owner == pe->job) == (pass == 0);
             if (this_pass && host != shared_slot_host && accepts(&search, host))
                 return host;
         }
@@ -196,19 +196,19 @@ gboolean placement_admit(OrcaSite *site, Job *job, GPtrArray *pes, GError **erro
 
 Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted)
 {
-    Host *home = pe->host;
+    Host *current = pe->host;
     Host *found = NULL;
 
     unassign(site, pe);
     if (wanted == NULL) {
-        found = choose(site, (Search){.pe = pe, .avoid = home});
+        found = choose(site, (Search){.pe = pe, .avoid = current});
     } else {
         const Host *forced = forced_host(site, pe);
         if ((forced == NULL || forced == wanted) && pe_fits_host(pe, wanted))
             found = wanted;
     }
-    if (home != NULL)
-        assign_to_host(site, pe, home);
+    if (current != NULL)
+        assign_to_host(site, pe, current);
     return found;
 }
 

@@ -159,7 +159,7 @@ static gboolean try_moving(OrcaSite *site, Pe *pe)
 }
 
 /* One move at a time, and only to a host that can carry it, so that it comes to an end. */
-static void rebalance(OrcaSite *site, const GPtrArray *jobs)
+static void relieve_hosts(OrcaSite *site, const GPtrArray *jobs)
 {
     FOR_EACH (const Job, job, jobs) {
         if (job->changes.length > 0 || job->unreconciled)
@@ -185,7 +185,7 @@ void preemption_review(OrcaSite *site)
     g_autoptr(GPtrArray) jobs = list_jobs(site);
     g_ptr_array_sort(jobs, compare_importance);
     choose(site, jobs);
-    rebalance(site, jobs);
+    relieve_hosts(site, jobs);
 }
 
 /* Its PEs keep their state and queues, and give up their hosts. */
@@ -216,15 +216,15 @@ static void restart_members(OrcaSite *site, Job *job, const GPtrArray *members)
         if (pe->suspended)
             g_ptr_array_add(stopped, pe);
     }
-    job->resuming = stopped->len > 0;
-    if (job->resuming && !job->checkpoints.damaged && placement_assign(site, stopped, NULL))
+    job->waking = stopped->len > 0;
+    if (job->waking && !job->checkpoints.damaged && placement_assign(site, stopped, NULL))
         change_new(site, job, CHANGE_RESTART, g_steal_pointer(&stopped));
 }
 
 void preemption_apply(OrcaSite *site, Job *job)
 {
-    job->resuming |= job->suspended;
-    if (!job->resuming || job->changes.length > 0)
+    job->waking |= job->suspended;
+    if (!job->waking || job->changes.length > 0)
         return;
 
     g_autoptr(GPtrArray) members = rollback_list_members(job);

@@ -45,8 +45,8 @@ typedef enum {
     /* From the federation to its site. The first three are about any orchestrator's job. */
     ORCA_REQUEST_EVICT,
     ORCA_REQUEST_REINSTATE,
-    ORCA_REQUEST_RELAY,   /* `submit.state` is a packed notice about an evicted job, from abroad */
-    ORCA_REQUEST_PROMOTE, /* a muted job is to write, from the checkpoint `submit.state` if any */
+    ORCA_REQUEST_RELAY,   /* `submit.state` is a packed notice from where an evicted job runs */
+    ORCA_REQUEST_PROMOTE, /* a muted job is to commit, from the checkpoint `submit.state` if any */
 
     ORCA_REQUEST_KINDS
 } OrcaRequestKind;

@@ -103,7 +103,7 @@ typedef enum {
      * their files. Here and in the next, `as_of_ns` is when the checkpoint was taken. */
     ORCA_COMMAND_COMMIT,
     /* job, checkpoint, text, origin_ns: take back what later ones committed: with `twinned`, only
-     * this job's, because another of its line may still count on the rest. `tuples` are lost. */
+     * this job's, because another of its lineage may still count on the rest. `tuples` are lost. */
     ORCA_COMMAND_ROLL_BACK,
 
     /* pe, incarnation, generation, shards. Stop reading the partitions that it no longer owns. Once
@@ -202,7 +202,7 @@ typedef struct {
     const OrcaGraph *graph;
     uint32_t unit;
     uint32_t replica;
-    OrcaPeStatus peer;
+    OrcaPeStatus status;
 } OrcaPeView;
 
 /* Numbers run from 0 to the count; a view is FALSE for a PE that is no longer part of a job. */
@@ -210,9 +210,9 @@ uint32_t orca_site_pe_count(const OrcaSite *site);
 gboolean orca_site_view_pe(const OrcaSite *site, uint32_t pe_number, OrcaPeView *view);
 
 /* The replicas of an operator in the named job or, for NULL, in the oldest job that has it. Gives
- * their count, 0 if there is no such operator; `peers` is valid until the next step. */
+ * their count, 0 if there is no such operator; `statuses` is valid until the next step. */
 uint32_t orca_site_find_operator(const OrcaSite *site, const char *job, const char *name,
-                                 const OrcaPeStatus **peers);
+                                 const OrcaPeStatus **statuses);
 
 /* ORCA_NO_INDEX if there is none. */
 uint32_t orca_site_find_host(const OrcaSite *site, const char *name);

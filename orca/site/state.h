@@ -24,21 +24,21 @@ typedef struct Alarm {
 } Alarm;
 
 typedef enum {
-    LEASE_RELEASED,
-    LEASE_BOOTING,
-    LEASE_HELD,
-} Lease;
+    ALLOCATION_RELEASED,
+    ALLOCATION_BOOTING,
+    ALLOCATION_HELD,
+} Allocation;
 
 typedef struct {
     uint32_t number;
     OrcaHostSpec spec; /* with its own name and tags */
     uint32_t rank;     /* by name */
     gboolean up;
-    Lease lease;
-    gboolean cordoned; /* it was drained, and takes no PE until it has been down */
-    Alarm alarm;       /* the end of its boot, or of its idle time */
-    Alarm notice;      /* the last moment of its notice */
-    gboolean unsettled;
+    Allocation allocation;
+    gboolean cordoned;  /* it was drained, and takes no PE until it has been down */
+    Alarm alarm;        /* the end of its boot, or of its idle time */
+    Alarm notice;       /* the last moment of the warning that it will go down */
+    gboolean unsettled; /* its allocation has yet to follow a change of its PEs */
 
     GPtrArray *pes;
     int64_t load_microcores;
@@ -105,8 +105,8 @@ typedef struct {
 typedef struct {
     uint32_t parallelism;
     double load_cores;
-    GPtrArray *pes; /* by replica, with those that a rescale removed or is about to add */
-    GArray *peers;  /* of OrcaPeStatus: as last announced */
+    GPtrArray *pes;   /* by replica, with those that a rescale removed or is about to add */
+    GArray *statuses; /* of OrcaPeStatus: as last announced */
     gboolean changed;
     OrcaShard *shards; /* NULL unless it rebalances, or a partition has stalled */
     Group group;
@@ -145,7 +145,7 @@ typedef struct {
     Alarm deadline;
     uint32_t awaited; /* lanes */
     uint64_t bytes;
-    GArray *shares; /* of OrcaReplicaState */
+    GArray *states; /* of OrcaReplicaState */
     GArray *actions;
 
     /* What sinks have handed in since the last commit. */
@@ -182,12 +182,12 @@ struct Job {
 
     int32_t priority;
     gboolean suspended;
-    gboolean resuming; /* some of its PEs may still be suspended */
+    gboolean waking;   /* some of its PEs may still be suspended */
     gboolean promoted; /* its processes are there already for the rollback that is due */
 
     /* eviction.c */
-    gboolean evicted;
-    GArray *held; /* of OrcaRequest: actions that wait for it, or are on their way to it */
+    gboolean evicted; /* taken off this site, to run elsewhere or later */
+    GArray *held;     /* of OrcaRequest: actions that wait for it, or are on their way to it */
 };
 
 typedef struct {
@@ -277,6 +277,7 @@ static inline Pe *job_pe(const Job *job, uint32_t unit, uint32_t replica)
     return g_ptr_array_index(job->units[unit].pes, replica);
 }
 
+/* Whether it has recovery="resume": after a failure it goes back to a checkpoint. */
 static inline gboolean job_resumes(const Job *job)
 {
     return job->graph->recovery.kind == ORCA_RECOVERY_RESUME;
@@ -389,7 +390,7 @@ Job *job_with_operator(const OrcaSite *site, const char *job_name, const char *n
 void pending_add(OrcaSite *site, Job *job, const OrcaRequest *request);
 void pending_abandon(OrcaSite *site, Job *job);
 void pending_free(void *pending_data);
-void job_revisit(OrcaSite *site, Job *job);
+void job_revisit(OrcaSite *site, Job *job); /* has jobs_reconcile() take it further */
 void jobs_revisit(OrcaSite *site);
 void jobs_reconcile(OrcaSite *site);
 

@@ -29,7 +29,7 @@ static gboolean same_end(End a, End b)
 
 /* Whether back-pressure at `goal` can reach back to `start`. Jobs can share a graph, so a visit
  * is marked by the job's own entry for the vertex. */
-static gboolean feeds(const OrcaSite *site, End start, End goal)
+static gboolean reaches(const OrcaSite *site, End start, End goal)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(End));
@@ -94,14 +94,14 @@ static void connect_jobs(OrcaSite *site, const Job *exporter, const Job *importe
                 !orca_streams_match(exporter->graph, from.vertex, importer->graph, to.vertex))
                 continue;
 
-            Connection made = {from, to, vertex_of(to)->imports->drops || feeds(site, to, from)};
+            Connection made = {from, to, vertex_of(to)->imports->drops || reaches(site, to, from)};
             g_array_append_val(site->connections, made);
             announce(site, &made, TRUE);
         }
     }
 }
 
-static gboolean trades(const OrcaGraph *graph)
+static gboolean imports_or_exports(const OrcaGraph *graph)
 {
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
         if (graph->vertices[i].imports != NULL || graph->vertices[i].exports != NULL)
@@ -112,7 +112,7 @@ static gboolean trades(const OrcaGraph *graph)
 
 void streams_connect(OrcaSite *site, Job *job)
 {
-    if (!trades(job->graph))
+    if (!imports_or_exports(job->graph))
         return;
     g_ptr_array_add(site->streaming_jobs, job);
     FOR_EACH (const Job, other, site->streaming_jobs) {

@@ -94,7 +94,7 @@ void books_note_run(Controller *controller, const OrcaCommand *command)
                 ? GPOINTER_TO_UINT(pe) == command->pe
                 : orca_site_view_pe(controller->site, GPOINTER_TO_UINT(pe), &view) &&
                       view.job == command->job && view.unit == command->unit &&
-                      view.peer.phase != ORCA_PHASE_RUNNING)
+                      view.status.phase != ORCA_PHASE_RUNNING)
             g_hash_table_iter_remove(&broken);
     }
 }

@@ -41,7 +41,7 @@ static void list_hosts(const Controller *controller, const GArray *views, GPtrAr
         guint pes = 0;
 
         FOR_EACH_VALUE (const OrcaPeView, view, views)
-            pes += view->peer.host == host->number;
+            pes += view->status.host == host->number;
         add_text(cells, host->spec.name);
         add_text(cells, host_is_usable(host)       ? "up"
                         : controller->loop.started ? "down"
@@ -65,7 +65,7 @@ static void list_jobs(const Controller *controller G_GNUC_UNUSED, const GArray *
             continue;
         FOR_EACH_VALUE (const OrcaPeView, view, views) {
             pes += view->job == first->job;
-            running += view->job == first->job && view->peer.phase == ORCA_PHASE_RUNNING;
+            running += view->job == first->job && view->status.phase == ORCA_PHASE_RUNNING;
         }
         add_text(cells, first->job_name);
         add_text(cells, first->graph->application);
@@ -78,15 +78,15 @@ static void list_pes(const Controller *controller, const GArray *views, GPtrArra
 {
     FOR_EACH_VALUE (const OrcaPeView, view, views) {
         const Incarnation *process =
-            incarnations_find(controller, view->peer.pe, view->peer.incarnation);
-        const Host *host = hosts_find(controller, view->peer.host);
+            incarnations_find(controller, view->status.pe, view->status.incarnation);
+        const Host *host = hosts_find(controller, view->status.host);
 
         add_text(cells, view->job_name);
         add_text(cells, view->graph->units[view->unit].name);
         add_number(cells, view->replica);
         add_text(cells, host ? host->spec.name : NULL);
-        add_text(cells, phase_names[view->peer.phase]);
-        add_number(cells, view->peer.incarnation);
+        add_text(cells, phase_names[view->status.phase]);
+        add_number(cells, view->status.incarnation);
         add_number(cells, process && process->pid ? (double)process->pid : (double)NAN);
     }
 }
@@ -94,7 +94,7 @@ static void list_pes(const Controller *controller, const GArray *views, GPtrArra
 void listing_note_samples(Controller *controller, const OrcaPeView *view, const Message *report)
 {
     for (uint32_t i = 0; i < report->sample_count; i++) {
-        uint64_t key = (uint64_t)view->peer.pe << 32 | report->samples[i].vertex;
+        uint64_t key = (uint64_t)view->status.pe << 32 | report->samples[i].vertex;
 
         g_hash_table_replace(controller->console.samples, g_memdup2(&key, sizeof key),
                              orca_pack(&orca_sample_shape, &report->samples[i]));
@@ -120,7 +120,7 @@ static void list_metrics(const Controller *controller, const GArray *views, GPtr
         const OrcaUnit *unit = &view->graph->units[view->unit];
 
         for (uint32_t at = 0; at < unit->vertex_count; at++) {
-            uint64_t key = (uint64_t)view->peer.pe << 32 | unit->vertices[at];
+            uint64_t key = (uint64_t)view->status.pe << 32 | unit->vertices[at];
             GBytes *packed = g_hash_table_lookup(controller->console.samples, &key);
             OrcaSample *sample = packed ? orca_unpack(&orca_sample_shape, packed) : NULL;
 

@@ -27,9 +27,9 @@ static void check_constraints(const FakeWorld *world)
         if (!orca_site_view_pe(world->site, pe, &view))
             continue;
 
-        uint32_t host = view.peer.host;
+        uint32_t host = view.status.host;
         if (host == ORCA_NO_INDEX) {
-            g_assert_cmpint(view.peer.phase, !=, ORCA_PHASE_RUNNING);
+            g_assert_cmpint(view.status.phase, !=, ORCA_PHASE_RUNNING);
             continue;
         }
         slots[host] += !taken[host][view.replica];
@@ -84,7 +84,7 @@ static void restart_what_is_down(FakeWorld *world)
 {
     for (uint32_t pe = 0; pe < orca_site_pe_count(world->site); pe++) {
         OrcaPeView view;
-        if (orca_site_view_pe(world->site, pe, &view) && view.peer.phase != ORCA_PHASE_RUNNING)
+        if (orca_site_view_pe(world->site, pe, &view) && view.status.phase != ORCA_PHASE_RUNNING)
             fake_world_request(
                 world, (OrcaRequest){ORCA_REQUEST_RESTART_PE, .pe = {view.unit, view.replica}});
     }

@@ -39,7 +39,7 @@ static void test_each_rule_can_fail(void)
     caught(site->pes->pdata[0], NULL, "by its number");
     caught(pe->member, FALSE, "members");
     caught(pe->awaited, TRUE, "waits");
-    caught(host->lease, LEASE_BOOTING, "paid for");
+    caught(host->allocation, ALLOCATION_BOOTING, "paid for");
     caught(pe->blob, state, "no state");
     caught(job->units[0].changed, TRUE, "announced");
     caught(pe->phase, ORCA_PHASE_FAILED, "idle");

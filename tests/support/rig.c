@@ -230,7 +230,7 @@ static void push_flows(Rig *rig)
     OrcaPeView view;
 
     for (uint32_t pe = 0; pe < orca_site_pe_count(rig->site); pe++) {
-        if (!orca_site_view_pe(rig->site, pe, &view) || view.peer.phase != ORCA_PHASE_RUNNING)
+        if (!orca_site_view_pe(rig->site, pe, &view) || view.status.phase != ORCA_PHASE_RUNNING)
             continue;
         const OrcaUnit *unit = &view.graph->units[view.unit];
         OrcaSample *samples = g_hash_table_lookup(rig->counters, GUINT_TO_POINTER(pe));
@@ -249,7 +249,7 @@ static void push_flows(Rig *rig)
             count(rig, flow, &view, rig_parallelism(rig, vertex->name), vertex->feed != NULL,
                   samples[i].values);
             if (!flow->silent)
-                orca_site_push(rig->site, pe, view.peer.incarnation, &samples[i], 1, FALSE);
+                orca_site_push(rig->site, pe, view.status.incarnation, &samples[i], 1, FALSE);
         }
     }
 }

@@ -188,7 +188,7 @@ static gboolean aims_at(const Fault *fault, const OrcaPeView *pe)
 {
     const OrcaFaultSpec *spec = fault->spec;
 
-    if ((fault->host != ORCA_NO_INDEX && fault->host != pe->peer.host) ||
+    if ((fault->host != ORCA_NO_INDEX && fault->host != pe->status.host) ||
         (spec->replica != ORCA_NO_INDEX && spec->replica != pe->replica) ||
         (spec->job != NULL && !g_str_equal(spec->job, pe->job_name)))
         return FALSE;
@@ -299,13 +299,13 @@ static void inject_at_pe(const FaultSchedule *schedule, Fault *fault, int64_t du
 
     fault->target.pe = ORCA_NO_INDEX;
     if (!find_target(schedule, fault, &target) ||
-        (target.peer.phase != ORCA_PHASE_RUNNING && target.peer.phase != ORCA_PHASE_STARTING &&
-         target.peer.phase != ORCA_PHASE_RETIRING)) {
+        (target.status.phase != ORCA_PHASE_RUNNING && target.status.phase != ORCA_PHASE_STARTING &&
+         target.status.phase != ORCA_PHASE_RETIRING)) {
         if (!repeats(fault->spec))
             warn_of_miss(schedule, fault);
         return;
     }
-    fault->target = target.peer;
+    fault->target = target.status;
     record_fault(schedule, fault, &target, duration_ns);
 }
 
@@ -492,8 +492,8 @@ static int64_t end_of_all(const FaultSchedule *schedule, OrcaFaultKind kind, uin
 
 gboolean fault_schedule_hangs(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe)
 {
-    return end_of_all(schedule, ORCA_FAULT_HANG, site, &pe->peer) > 0 ||
-           end_of_all(schedule, ORCA_FAULT_HOST_HANG, site, &pe->peer) > 0;
+    return end_of_all(schedule, ORCA_FAULT_HANG, site, &pe->status) > 0 ||
+           end_of_all(schedule, ORCA_FAULT_HOST_HANG, site, &pe->status) > 0;
 }
 
 /* A failure takes time to be known, so that a policy which tries again at once cannot stop the
@@ -534,7 +534,7 @@ int64_t fault_schedule_repaired_ns(const FaultSchedule *schedule, uint32_t site,
 
     if (schedule->in_force[ORCA_FAULT_HOST_HANG]->len > 0 &&
         orca_site_view_pe(schedule->sites[site], pe, &view))
-        repaired_ns = end_of_all(schedule, ORCA_FAULT_HOST_HANG, site, &view.peer);
+        repaired_ns = end_of_all(schedule, ORCA_FAULT_HOST_HANG, site, &view.status);
     FOR_EACH (const Fault, fault, schedule->in_force[ORCA_FAULT_CRASH]) {
         if (fault->spec->site == site && fault->target.pe == pe)
             repaired_ns = MAX(repaired_ns, fault->at_ns);
