@@ -49,7 +49,8 @@ def replies(mode: str, query: str) -> dict[str, Any]:
         gauges.update({f"0.{'注' * 78}{i}.pendingRecords": age_ms / 50 for i in range(9)})
     asked = parse_qs(query).get("get", [""])[0].split(",")
     state = {"failed": "FAILED", "cancelled": "CANCELED"}.get(mode, "RUNNING")
-    job = {"jid": SUCCESSOR if mode.startswith("upgraded") else JOB, "name": "Orders", "state": state, "end-time": -1,
+    job = {"jid": SUCCESSOR if mode.startswith("upgraded") else JOB,
+           "name": "Orders", "state": state, "end-time": -1,
            "last-modification": BEGAN * 1000 + 2000}
     bounds = {"parallelism": {"lowerBound": 1, "upperBound": 7 if mode == "foreign" else 1}}
     # In this mode the sink has a second replica, and loses it as soon as a rescale is asked for.
