@@ -377,10 +377,14 @@ gboolean writer_drain(RunWriter *writer, GError **error)
 {
     if (writer->federated)
         batch_add(writer->batch, "add_federation_cost", CELLS(cell_int(writer->warmup_ns)));
-    /* This adds to downtime_s, so it comes once, after all figures. */
-    if (writer->federated && !writer->one_site)
+    /* These add to downtime_s and the warnings, so they come once, after all figures. */
+    if (writer->federated && !writer->one_site) {
+        batch_add(writer->batch, "warn_of_missing_rates",
+                  CELLS(cell_int(writer->warmup_ns), cell_int(++writer->notes),
+                        cell_int(writer->now_ns)));
         batch_add(writer->batch, "add_unplaced_downtime",
                   CELLS(cell_int(writer->warmup_ns), cell_int(writer->now_ns)));
+    }
     rollup_finish(writer->rollup);
     rollup_finish(writer->lags);
     reservoirs_write(writer->reservoirs, writer->batch);

@@ -97,14 +97,42 @@ static Measurement measure_condition(const ScenarioExpectation *one, const OrcaS
     return result;
 }
 
+static gboolean commits_all_output(const OrcaGraph *graph)
+{
+    FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
+        if (g_str_equal(vertex->kind->name, "TcpSink") ||
+            g_str_equal(vertex->kind->name, "StoreSink"))
+            return FALSE;
+    }
+    return graph->recovery.kind == ORCA_RECOVERY_RESUME && !graph->recovery.writes_at_once;
+}
+
+/* `rows-once` sees only commits, and counts them only among sites. Empty if it sees all. */
+static char *describe_unjudged(const Scenario *scenario)
+{
+    GString *text = g_string_new(NULL);
+
+    FOR_EACH (const OrcaGraph, graph, scenario->graphs) {
+        if (!commits_all_output(graph))
+            g_string_append_printf(text, "%s%s", text->len == 0 ? "; not judged: " : ", ",
+                                   graph->application);
+    }
+    if (text->len == 0 && scenario->setup->agreements == NULL)
+        g_string_append(text, "; rows are not counted without sites");
+    return g_string_free(text, FALSE);
+}
+
 static Measurement measure_invariant(const ScenarioExpectation *one, const Scenario *scenario,
                                      Store *store, int64_t run_id)
 {
     g_autofree char *first = NULL;
     int64_t count =
         invariant_count(one->invariant, scenario, one->within_ns, store, run_id, &first);
-    char *name = g_strdup_printf("%s (%s%s%s)", expect_name(one), invariant_meaning(one->invariant),
-                                 first != NULL ? ": " : "", or_empty(first));
+    g_autofree char *unjudged =
+        count == 0 && g_str_equal(one->invariant, "rows-once") ? describe_unjudged(scenario) : NULL;
+    char *name =
+        g_strdup_printf("%s (%s%s%s%s)", expect_name(one), invariant_meaning(one->invariant),
+                        first != NULL ? ": " : "", or_empty(first), or_empty(unjudged));
 
     return (Measurement){name, (double)count, 0, 0, NULL};
 }

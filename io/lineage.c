@@ -37,7 +37,8 @@ struct Lineage {
     OrcaGraph *graph;
     GPtrArray *copies;
     GArray *commits;
-    double repeated; /* inputs that a second copy ran on and wrote for */
+    double repeated;  /* inputs that a second copy ran on and wrote for */
+    gboolean replays; /* a copy that writes has gone back to a checkpoint */
 };
 
 struct Lineages {
@@ -159,6 +160,7 @@ static void roll_back(Copy *copy, const OrcaCommand *command)
 {
     if (!command->twinned)
         copy->writes_ns = MIN(copy->writes_ns, copy->from_ns);
+    copy->lineage->replays |= copy->writes_ns < NEVER_NS;
     copy->committed = 0;
     FOR_EACH_VALUE (Commit, done, copy->lineage->commits) {
         if (done->checkpoint == command->checkpoint && done->taken_ns == command->as_of_ns)
@@ -343,16 +345,52 @@ static double gain_of(const OrcaGraph *graph)
     return in_per_s > 0 ? out_per_s / in_per_s : 1;
 }
 
+static void warn(const Lineages *lineages, int64_t end_ns, const char *name, const char *text)
+{
+    OrcaRecord warning = {ORCA_RECORD_WARNING, end_ns, .name = name, .detail = text};
+
+    lineages->plan->recorder->record(lineages->plan->recorder, &warning);
+}
+
 static void warn_of_rows(const Lineages *lineages, const Lineage *lineage, int64_t end_ns,
                          uint64_t rows, uint64_t distinct)
 {
     g_autofree char *text = g_strdup_printf("The copies of job %s left %" G_GUINT64_FORMAT
                                             " committed rows where %" G_GUINT64_FORMAT " were due.",
                                             lineage->name, rows, distinct);
-    OrcaRecord warning = {ORCA_RECORD_WARNING, end_ns, .detail = text,
-                          .name = rows > distinct ? "output_repeated" : "output_missing"};
 
-    lineages->plan->recorder->record(lineages->plan->recorder, &warning);
+    warn(lineages, end_ns, rows > distinct ? "output_repeated" : "output_missing", text);
+}
+
+/* Of a job that does not resume, only a pair's second copy commits. */
+static void warn_of_dropped_rows(const Lineages *lineages, const Lineage *lineage, int64_t end_ns)
+{
+    FOR_EACH (const Copy, copy, lineage->copies) {
+        int64_t committed_ns = -1;
+
+        FOR_EACH_VALUE (const Commit, done, lineage->commits)
+            committed_ns = done->writer == copy ? done->taken_ns : committed_ns;
+        if (committed_ns < 0 || copy->until_ns >= lineage->until_ns)
+            continue;
+
+        g_autofree char *text = g_strdup_printf(
+            "The second copy of job %s stopped at %.1f s, and any rows that it had made since its "
+            "checkpoint of %.1f s were dropped. No figure counts them. With recovery=\"resume\" "
+            "they are made again.",
+            lineage->name, ns_to_seconds(copy->until_ns), ns_to_seconds(committed_ns));
+        warn(lineages, end_ns, "output_dropped", text);
+    }
+}
+
+static void warn_of_uncounted_rows(const Lineages *lineages, const Lineage *lineage, int64_t end_ns)
+{
+    g_autofree char *text = g_strdup_printf(
+        "Job %s has commit=\"at-once\" and went back to a checkpoint, so the rows that it had "
+        "written since are written again. tuples_duplicated leaves them out; tuples_replayed "
+        "includes their input.",
+        lineage->name);
+
+    warn(lineages, end_ns, "duplicates_uncounted", text);
 }
 
 gboolean lineages_are_known(const Lineages *lineages)
@@ -374,8 +412,11 @@ uint64_t lineages_record(const Lineages *lineages, int64_t end_ns)
         any |= has_left(lineage) || lineage->graph->backup != ORCA_BACKUP_NONE;
         if (!resumes(lineage)) {
             duplicated += lineage->repeated * gain_of(lineage->graph);
+            warn_of_dropped_rows(lineages, lineage, end_ns);
             continue;
         }
+        if (lineage->graph->recovery.writes_at_once && lineage->replays)
+            warn_of_uncounted_rows(lineages, lineage, end_ns);
         FOR_EACH_VALUE (const Commit, done, lineage->commits) {
             rows += done->taken_back ? 0 : done->tuples;
             distinct = done->taken_back ? distinct : MAX(distinct, done->total);

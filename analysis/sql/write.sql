@@ -174,6 +174,17 @@ INSERT OR REPLACE INTO stored_summary
 SELECT ?1, 'federation_cost', total(amount * coalesce(rate, 1)) FROM sums
 HAVING count(*) IN (1, count(rate));
 
+-- name: warn_of_missing_rates
+INSERT INTO stored_notes (run_id, topic, seq, time_ns, name, detail)
+SELECT ?1, 3, ?3, ?4, 'no_exchange_rate',
+    'Sites paid in ' || group_concat(currency, ', ') || ', so there is no federation_cost. ' ||
+    'Give each a <currency> with a rate, or use the ledger.'
+FROM (SELECT DISTINCT currency FROM stored_charges
+      WHERE run_id = ?1 AND time_ns >= ?2 AND currency <> 'barter' AND payer <> payee
+      ORDER BY currency)
+HAVING count(*) > 1
+    AND NOT EXISTS (SELECT 1 FROM stored_summary WHERE run_id = ?1 AND name = 'federation_cost');
+
 -- name: add_unplaced_downtime
 -- No site knows whether a job that left it runs elsewhere, so only their records together tell.
 WITH moves AS (

@@ -48,6 +48,24 @@ static void remove_evicted(OrcaSite *site, Job *job)
     outbox_keep(site, g_ptr_array_steal_index(site->evicted_jobs, at), (GDestroyNotify)job_free);
 }
 
+/* The other site may have carried out a rescale, and handed the job back before it could say so. */
+static void handle_held(OrcaSite *site, const Job *job, const GArray *requests)
+{
+    gboolean rescales = FALSE;
+
+    FOR_EACH_VALUE (const OrcaRequest, held, requests) {
+        if (held->kind == ORCA_REQUEST_RESCALE && !rescales &&
+            held->rescale.unit < job->graph->unit_count &&
+            held->rescale.parallelism == job->units[held->rescale.unit].parallelism) {
+            outbox_outcome(site, job->orchestrator, held->action, ORCA_OUTCOME_DONE,
+                           "it has come back with that many replicas");
+            continue;
+        }
+        rescales |= held->kind == ORCA_REQUEST_RESCALE;
+        handle_request(site, job->orchestrator, held);
+    }
+}
+
 static gboolean reinstate(OrcaSite *site, Job *evicted, const OrcaRequest *request)
 {
     OrcaRequest again = *request;
@@ -64,8 +82,7 @@ static gboolean reinstate(OrcaSite *site, Job *evicted, const OrcaRequest *reque
     metrics_hand_over(evicted, job);
     notify_suspension(site, job, TRUE, "it is back");
     remove_evicted(site, evicted);
-    FOR_EACH_VALUE (const OrcaRequest, held, evicted->held)
-        handle_request(site, job->orchestrator, held);
+    handle_held(site, job, evicted->held);
     return TRUE;
 }
 

@@ -111,7 +111,7 @@ static gboolean check_kinds(const Loading *loading, const OrcaNode *site, char *
 }
 
 /* Only a file's rows can wait for a checkpoint, and so be dropped. */
-static gboolean check_pair(const Loading *loading, const OrcaNode *application, GError **error)
+static void warn_of_two_writers(Loading *loading, const OrcaNode *application)
 {
     g_autoptr(OrcaGraph) graph = orca_graph_build(
         loading->scenario->setup->catalog, &(OrcaSubmission){.application = application}, NULL);
@@ -120,17 +120,16 @@ static gboolean check_pair(const Loading *loading, const OrcaNode *application, 
         const char *kind = graph->vertices[i].kind->name;
 
         if (g_str_equal(kind, "TcpSink") || g_str_equal(kind, "StoreSink"))
-            return orca_node_blame(application, "backup", error,
-                                   "the second copy of a pair could not keep its %s '%s' from "
-                                   "writing; use backup=\"lease\"",
-                                   kind, graph->vertices[i].name);
+            loading_warn(loading, application,
+                         "both copies of the pair write through the %s '%s'; for one writer, use "
+                         "backup=\"lease\"",
+                         kind, graph->vertices[i].name);
     }
-    return TRUE;
 }
 
 /* A PE that is stuck in an operator does not see its lease end, and is stopped only when that has
  * been detected. A third of the lease may have passed since its last renewal. */
-static gboolean check_backups(const Loading *loading, const OrcaSiteSpec *site, int64_t lease_ns,
+static gboolean check_backups(Loading *loading, const OrcaSiteSpec *site, int64_t lease_ns,
                               GError **error)
 {
     FOR_EACH_VALUE (const OrcaOrchestratorSpec, orchestrator, site->orchestrators) {
@@ -139,8 +138,8 @@ static gboolean check_backups(const Loading *loading, const OrcaSiteSpec *site, 
             gboolean is_pair = g_strcmp0(backup, "pair") == 0;
             g_autofree char *least = quantity_format_duration(site->platform.detection_ns / 2 * 3);
 
-            if (is_pair && !check_pair(loading, application, error))
-                return FALSE;
+            if (is_pair)
+                warn_of_two_writers(loading, application);
             if ((is_pair || g_strcmp0(backup, "lease") == 0) &&
                 lease_ns < site->platform.detection_ns / 2 * 3)
                 return orca_node_blame(

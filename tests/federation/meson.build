@@ -10,6 +10,15 @@ foreach name : ['inquiries', 'discovery', 'priorities', 'store', 'takeover', 'ca
 endforeach
 
 test(
+  'warnings',
+  executable('test_warnings', 'test_warnings.c', dependencies: [trial_dep, sim_dep]),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules],
+  suite: 'federation',
+  timeout: 120,
+)
+
+test(
   'invariants',
   executable(
     'test_invariants',
@@ -27,7 +36,7 @@ site_schedules = executable(
   'random_schedule.c',
   dependencies: experiment_dep,
 )
-foreach engine, count : {'tuple': '20', 'flow': '10'}
+foreach engine, count : {'tuple': '50', 'flow': '10'}
   test(
     'schedules-' + engine,
     site_schedules,

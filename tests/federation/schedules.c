@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "analysis/user_query.h"
 #include "base/folder.h"
 #include "experiment/expect.h"
 #include "experiment/launch.h"
@@ -16,6 +17,7 @@ typedef struct {
     double rows;
     double distinct;
     double highest; /* serial, plus one */
+    gboolean seen[MAX_SERIAL];
 } Count;
 
 typedef struct {
@@ -28,14 +30,16 @@ typedef struct {
 
 static double figure(Store *store, const Launch *launch, const char *name)
 {
-    return fmax(store_number(store, "figure", CELLS(cell_int(launch->run_id), cell_text(name))), 0);
+    double value = store_number(store, "figure", CELLS(cell_int(launch->run_id), cell_text(name)));
+
+    /* A run in which no job resumes, or none can leave, lacks some of them. */
+    return isnan(value) ? 0 : value;
 }
 
 static Count count_rows(const char *folder, guint job)
 {
     g_autofree char *path = g_strdup_printf("%s/J%u.csv", folder, job);
     g_autofree char *text = NULL;
-    gboolean seen[MAX_SERIAL] = {0};
     Count count = {0};
 
     g_file_get_contents(path, &text, NULL, NULL);
@@ -48,11 +52,33 @@ static Count count_rows(const char *folder, guint job)
             continue;
         g_assert_cmpuint(serial, <, MAX_SERIAL);
         count.rows++;
-        count.distinct += seen[serial] ? 0 : 1;
+        count.distinct += count.seen[serial] ? 0 : 1;
         count.highest = fmax(count.highest, (double)serial + 1);
-        seen[serial] = TRUE;
+        count.seen[serial] = TRUE;
     }
     return count;
+}
+
+/* The gaps in a file whose tuples came while no site had a PE of the job. Serial N comes at N s. */
+static double count_missed(const Count *count, guint job, Store *store, const Launch *launch)
+{
+    double missed = 0;
+
+    for (guint serial = 0; serial < (guint)count->highest; serial++) {
+        if (count->seen[serial])
+            continue;
+
+        g_autofree char *sql = g_strdup_printf(
+            "SELECT count(*) = 0 FROM pes WHERE job GLOB 'J%u*' AND state <> 'gone' AND %u BETWEEN "
+            "time_s AND until_s",
+            job, serial);
+        double nowhere = 0;
+
+        g_assert_true(
+            user_query_number(store, launch->run_id, sql, USER_QUERY_TIMEOUT_S, &nowhere, NULL));
+        missed += nowhere;
+    }
+    return missed;
 }
 
 static void compare(GString *problems, const char *name, double stated, double least, double most)
@@ -67,6 +93,7 @@ static void check_files(const Schedule *schedule, Store *store, const Launch *la
     double committed = 0;
     double duplicated = 0;
     double written = 0;
+    double missed = 0;
     g_autofree char *folder =
         g_strdup_printf("%s.runs/%" G_GINT64_FORMAT, store_path(store), launch->run_id);
 
@@ -81,12 +108,13 @@ static void check_files(const Schedule *schedule, Store *store, const Launch *la
         committed += scheduled->resumes ? count.distinct : 0;
         duplicated += count.rows - count.distinct;
         written += count.distinct;
+        missed += count_missed(&count, job, store, launch);
     }
     compare(problems, "tuples_committed", figure(store, launch, "tuples_committed"), committed,
             committed);
     compare(problems, "tuples_duplicated", figure(store, launch, "tuples_duplicated"), duplicated,
             duplicated);
-    compare(problems, "tuples_missed", figure(store, launch, "tuples_missed"), 0,
+    compare(problems, "tuples_missed", figure(store, launch, "tuples_missed"), missed,
             figure(store, launch, "tuples_offered") - written);
 }
 

@@ -255,7 +255,7 @@ void hosting_accrue(OrcaFederation *federation, HostedJob *hosted)
 
     hosted->accrued_ns = federation->now_ns;
     hosted->core_hours += hosted->billable ? hosted->cores * hours : 0;
-    hosted->billable = local_job_is_running(local);
+    hosted->billable = local_job_is_running(local) && !local->finished;
     if (local != NULL)
         hosted->core_hours -=
             hosted->cores * (double)(local->unrun_ns - hosted->unrun_ns) / NS_PER_H;

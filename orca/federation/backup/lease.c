@@ -27,9 +27,21 @@ void lease_request(OrcaFederation *federation, ProtectedJob *job, uint32_t backu
     new_epoch(federation, job);
 }
 
+static char *dismissal_key(const char *name)
+{
+    return g_strconcat("dismiss ", name, NULL);
+}
+
+gboolean lease_end_is_confirmed(const OrcaFederation *federation, const char *name, uint32_t site)
+{
+    g_autofree char *key = dismissal_key(name);
+
+    return messaging_unacked_since_ns(federation, site, key) == NEVER_NS;
+}
+
 void lease_end(OrcaFederation *federation, ProtectedJob *job)
 {
-    g_autofree char *key = g_strconcat("dismiss ", job->name, NULL);
+    g_autofree char *key = dismissal_key(job->name);
 
     if (job->backup_site == ORCA_NO_INDEX)
         return;

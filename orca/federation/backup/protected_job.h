@@ -181,6 +181,7 @@ static inline gboolean is_leased(const ProtectedJob *job)
 
 typedef struct ProtectedJobs {
     GPtrArray *all;
+    GPtrArray *ended; /* jobs that are gone, and that a backup site may yet run */
     uint32_t epoch_count;
     uint32_t jobs_seen; /* every local job of a lower number has been considered */
 } ProtectedJobs;
@@ -235,6 +236,7 @@ void witness_ask(OrcaFederation *federation, uint32_t witness, uint32_t owner, c
 void lease_request(OrcaFederation *federation, ProtectedJob *job, uint32_t backup_site,
                    OrcaAsk role);
 void lease_end(OrcaFederation *federation, ProtectedJob *job);
+gboolean lease_end_is_confirmed(const OrcaFederation *federation, const char *name, uint32_t site);
 void lease_end_and_exclude(OrcaFederation *federation, ProtectedJob *job);
 void lease_note_setback(OrcaFederation *federation, ProtectedJob *job, const char *what,
                         const char *cause);
@@ -248,6 +250,8 @@ void protected_job_answer_policy(OrcaFederation *federation, ProtectedJob *job, 
 /* replication.c. copy_take() returns FALSE for a torn checkpoint; copy_send() takes `message`. */
 gboolean copy_take(Copy *copy, GBytes *state);
 void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t origin_ns);
+double copy_crossing_s(const OrcaFederation *federation, const Copy *copy, uint32_t from,
+                       uint32_t to);
 void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to, OrcaNode *message);
 OrcaNode *message_about_job(const char *element, const char *name, uint32_t epoch);
 

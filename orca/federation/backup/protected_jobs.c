@@ -1,6 +1,18 @@
 /* Keeps the list of this site's jobs and data, and takes a job off the site or puts it back. */
 #include "orca/federation/backup/protected_job.h"
 
+typedef struct {
+    char *name;
+    uint32_t backup_site;
+    int64_t ended_ns;
+} EndedJob;
+
+static void free_ended(void *data)
+{
+    g_free(((EndedJob *)data)->name);
+    g_free(data);
+}
+
 static void free_job(void *data)
 {
     ProtectedJob *job = data;
@@ -105,6 +117,11 @@ static void remove_job(OrcaFederation *federation, ProtectedJob *job)
     /* It is no longer missed, and no longer a writer. */
     federation_record_presence(federation, job->name, federation->site, TRUE, -1);
     protected_job_answer_policy(federation, job, ORCA_OUTCOME_FAILED, "the job is gone");
+    if (is_armed(job) || job->lent) {
+        EndedJob ended = {g_strdup(job->name), job->backup_site, federation->now_ns};
+
+        g_ptr_array_add(federation->protected_jobs->ended, g_memdup2(&ended, sizeof ended));
+    }
     lease_end(federation, job);
     g_ptr_array_remove(federation->protected_jobs->all, job);
 }
@@ -212,7 +229,9 @@ void protected_jobs_on_notice(OrcaFederation *federation, const OrcaCommand *not
     for (guint i = federation->protected_jobs->all->len; i-- > 0;) {
         ProtectedJob *job = federation->protected_jobs->all->pdata[i];
 
-        if (job->graph != NULL && notify->orchestrator == job->submitter)
+        if (job->graph == NULL)
+            continue;
+        if (notify->orchestrator == job->submitter)
             on_own_notice(federation, job, notice);
         else if (notice->kind == ORCA_NOTICE_OUTCOME &&
                  notify->orchestrator == federation->orchestrator && job->action != 0 &&
@@ -280,6 +299,27 @@ static void warn_if_unprotected(OrcaFederation *federation, ProtectedJob *job)
         job->setback != NULL ? job->setback : "");
 }
 
+static void warn_of_unconfirmed_ends(OrcaFederation *federation)
+{
+    GPtrArray *all = federation->protected_jobs->ended;
+
+    for (guint i = all->len; i-- > 0;) {
+        const EndedJob *job = all->pdata[i];
+
+        if (lease_end_is_confirmed(federation, job->name, job->backup_site)) {
+            g_ptr_array_remove_index(all, i);
+        } else if (timer_expired(federation, job->ended_ns + federation->inventory->lease_ns)) {
+            federation_warn(federation, "cancel_unconfirmed",
+                            "Job %s ended at site %s at %.0f s, but site %s has not confirmed that "
+                            "for a lease. Until it hears of it, it may run the job, write its "
+                            "output and bill for it.",
+                            job->name, site_name(federation, federation->site),
+                            ns_to_seconds(job->ended_ns), site_name(federation, job->backup_site));
+            g_ptr_array_remove_index(all, i);
+        }
+    }
+}
+
 static void reconcile(OrcaFederation *federation)
 {
     const GPtrArray *all = federation->protected_jobs->all;
@@ -301,6 +341,7 @@ static void reconcile(OrcaFederation *federation)
         warn_if_unprotected(federation, job);
         i++;
     }
+    warn_of_unconfirmed_ends(federation);
 }
 
 void protected_jobs_serve(OrcaFederation *federation, uint32_t orchestrator,
@@ -348,6 +389,18 @@ static void warn_of_unplaced(OrcaFederation *federation)
             job->heard_ns + federation->inventory->lease_ns > federation->now_ns)
             continue;
 
+        double crossing_s =
+            copy_crossing_s(federation, &job->copy, job->backup_site, federation->site);
+        if (job->want == WANT_RETURN &&
+            crossing_s > ns_to_seconds(federation->now_ns - job->heard_ns)) {
+            federation_warn(federation, "job_stranded",
+                            "Job %s was not at site %s at the end. Site %s was asked to hand it "
+                            "back, with a checkpoint that takes about %.0f s on their link. It "
+                            "runs nowhere until that has arrived.",
+                            job->name, site_name(federation, federation->site),
+                            site_name(federation, job->backup_site), crossing_s);
+            continue;
+        }
         federation_warn(
             federation, "job_stranded",
             "Job %s was not at site %s at the end, and %s had been silent since %.0f s. If that "
@@ -362,6 +415,7 @@ static void open_protected_jobs(OrcaFederation *federation)
 {
     federation->protected_jobs = FEDERATION_NEW(federation, ProtectedJobs);
     federation->protected_jobs->all = federation_new_list(federation, free_job);
+    federation->protected_jobs->ended = federation_new_list(federation, free_ended);
     FOR_EACH_VALUE (const OrcaSource, source, federation->inventory->sources) {
         if (!source->copied)
             continue;

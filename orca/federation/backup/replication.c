@@ -33,11 +33,17 @@ void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t or
         copy->state = orca_checkpoint_of_beginning(name, origin_ns);
 }
 
+double copy_crossing_s(const OrcaFederation *federation, const Copy *copy, uint32_t from,
+                       uint32_t to)
+{
+    double bytes_per_s = orca_agreements_link(federation->agreements, from, to).bytes_per_s;
+
+    return bytes_per_s > 0 ? copy->bytes / bytes_per_s : 0;
+}
+
 void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to, OrcaNode *message)
 {
-    double bytes_per_s =
-        orca_agreements_link(federation->agreements, federation->site, to).bytes_per_s;
-    double sending_ns = bytes_per_s > 0 ? copy->bytes / bytes_per_s * (double)NS_PER_S : 0;
+    double sending_ns = copy_crossing_s(federation, copy, federation->site, to) * (double)NS_PER_S;
 
     /* Other traffic may have held the last one up. */
     if (federation->now_ns < copy->send_ns ||

@@ -38,6 +38,7 @@ typedef struct {
     int64_t unrun_ns;   /* in all: it seemed to run, until a failure was detected */
     UnitProgress *progress;
     double tuples_read; /* by its first operator, as last polled */
+    gboolean finished;  /* it has worked off all of its input, as last polled */
 } LocalJob;
 
 typedef struct LocalJobs {

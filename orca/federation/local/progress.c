@@ -95,10 +95,26 @@ static void judge_unit(const OrcaFederation *federation, LocalJob *local, uint32
     *before = now;
 }
 
+/* Whether the end of its input has reached every replica of every operator that has an input. */
+static gboolean has_finished(const OrcaGraph *graph, const OrcaJobSamples *samples)
+{
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        const OrcaVertexSamples *pushed = &samples->vertices[i];
+
+        FOR_EACH_IN (const OrcaSample, sample, pushed->samples, pushed->parallelism) {
+            if (graph->vertices[i].input_count > 0 &&
+                !(sample->values[ORCA_FINAL_PUNCTUATIONS] > 0))
+                return FALSE;
+        }
+    }
+    return graph->edge_count > 0;
+}
+
 void progress_on_samples(const OrcaFederation *federation, LocalJob *local,
                          const OrcaJobSamples *samples)
 {
     local->tuples_read = total_of(&samples->vertices[0], ORCA_TUPLES_OUT);
+    local->finished = has_finished(local->graph, samples);
     for (uint32_t unit = 0; unit < local->graph->unit_count; unit++)
         judge_unit(federation, local, unit, samples);
 }

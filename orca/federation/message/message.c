@@ -10,6 +10,9 @@
 #define FILE_NAME "letter"
 #define PACKED_TYPE "(vay)"
 
+/* No scenario may state less, and timers repeat at a share of it. */
+#define MIN_LEASE_NS (NS_PER_S / 10)
+
 static OrcaNode *make(const char *element, va_list attributes)
 {
     OrcaNode *node = orca_node_new(element, FILE_NAME, 0);
@@ -101,7 +104,7 @@ int32_t message_priority(const OrcaNode *node)
 
 int64_t message_lease_ns(const OrcaNode *node)
 {
-    return (int64_t)fmin(message_amount(node, "lease"), (double)NEVER_NS / 2);
+    return MAX((int64_t)fmin(message_amount(node, "lease"), (double)NEVER_NS / 2), MIN_LEASE_NS);
 }
 
 char **message_words(const OrcaNode *node, const char *name)
