@@ -47,7 +47,7 @@ void log_offsets_add(Total *total, const LogOffsets *log, const ReplicaSet *repl
     if (log->newest == NULL && lag && key->port < 0)
         orca_total_add(total, replicas, ORCA_ALL_REPLICAS,
                        &(MetricKey){orca_builtin_names[ORCA_BACKLOG], ORCA_BACKLOG, -1});
-    if (first >= log->partitions)
+    if (log->newest == NULL || first >= log->partitions)
         return;
 
     double value = sum_of(log->newest + first, count, lag);

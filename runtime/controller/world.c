@@ -51,10 +51,12 @@ void controller_step_site(Controller *controller, const OrcaInput *given)
     federated_notice_absence(controller->federated);
 
     g_autofree OrcaRequest *requests = NULL;
-    if (controller->options->start && input.kind == ORCA_INPUT_REQUESTS)
-        input.requests = requests = start_point_apply(controller, given);
-    input.now_ns = controller->clock.site_ns =
-        controller_step_ns(controller, controller->clock.site_ns, input.now_ns);
+    if (controller->options->start && input.kind == ORCA_INPUT_REQUESTS) {
+        requests = start_point_apply(controller, given);
+        input.requests = requests;
+    }
+    input.now_ns = controller_step_ns(controller, controller->clock.site_ns, input.now_ns);
+    controller->clock.site_ns = input.now_ns;
     orca_site_step(controller->site, &input, &commands);
     FOR_EACH_IN (const OrcaCommand, command, commands.items, commands.count) {
         checkpoint_files_on_command(controller, command);

@@ -151,9 +151,10 @@ static void save(OrcaOperator *op, const uint64_t *key, const void *data, size_t
 {
     FlowModel *model = model_of(op);
     OrcaChunk chunk = {.rule = ORCA_CHUNK_SHARED, .size = (uint32_t)size, .tag = model->tag};
+    size_t padded = (size + 7) / 8 * 8;
 
     if (key != NULL)
-        model->saved_bytes += (double)(sizeof chunk + LABEL_BYTES + (size + 7) / 8 * 8);
+        model->saved_bytes += (double)(sizeof chunk + LABEL_BYTES + padded);
     if (key != NULL || model->blob == NULL)
         return;
 

@@ -328,7 +328,7 @@ void job_outdate(SimEngine *engine, uint32_t site, uint32_t number);
 void jobs_rewire(SimEngine *engine);
 void job_checkpoint(const Job *job, const OrcaCommand *command); /* begins or abandons one */
 void job_rewind(const Process *process, uint32_t vertex, GBytes *blob);
-double job_read_log(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex,
+double job_read_log(SimEngine *engine, uint32_t site, uint32_t number, uint32_t vertex,
                     OrcaOffsets *offsets);
 
 /* pending.c */

@@ -57,7 +57,7 @@ static void test_only_the_like_is_replaced(void)
     g_assert_cmpstr(trial_read(trial, "notes.txt"), ==, "Dear Ann, keep this\n");
     trial_ok(trial, "runs", "other.db", NULL);
 
-    trial_refused(trial, "not HTML", "report", "results.db", "-o", "rows.csv", NULL);
+    trial_refused(trial, "not a report", "report", "results.db", "-o", "rows.csv", NULL);
     trial_ok(trial, "report", "results.db", "-o", "notes.txt", "--force", NULL);
     trial_assert_says(trial_read(trial, "notes.txt"), "<html");
 }

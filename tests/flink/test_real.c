@@ -375,6 +375,7 @@ static void test_lost_task_manager(void)
     pid_t survivor = find_task_manager("h2");
     interrupt(cluster, g_steal_pointer(&cluster_run));
     g_assert_cmpint(kill(survivor, 0), ==, -1);
+    g_clear_pointer(&cluster, trial_free); /* a later test starts another */
 }
 
 static void test_crash_and_cancel(void)

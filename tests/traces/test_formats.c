@@ -409,9 +409,10 @@ static void test_time_zones(void)
 
 static void test_what_a_sum_leaves_out(void)
 {
+    const char *with_total = "t,Type,Name,n\n0,GET,/a,1\n0,GET,/b,2\n0,,Aggregated,3\n"
+                             "60,GET,/a,2\n60,GET,/b,2\n60,,Aggregated,4\n";
     const char *const tables[] = {
-        "t,Type,Name,n\n0,GET,/a,1\n0,GET,/b,2\n0,,Aggregated,3\n60,GET,/a,2\n60,GET,/"
-        "b,2\n60,,Aggregated,4\n",
+        with_total,
         "t,Type,Name,n\n0,,Aggregated,3\n60,,Aggregated,4\n",
         "_time,a,b,_span\n0,1,2,60\n60,2,2,60\n",
     };

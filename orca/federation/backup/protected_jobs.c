@@ -88,7 +88,7 @@ static void add_new_jobs(OrcaFederation *federation)
 static gboolean is_missing(const ProtectedJob *job)
 {
     if (job->state == JOB_FAILING || job->state == JOB_SITE_DOWN)
-        return job->graph->recovery.kind != ORCA_RECOVERY_TERMINATE;
+        return job->graph == NULL || job->graph->recovery.kind != ORCA_RECOVERY_TERMINATE;
     return job->state != JOB_HOME && job->state != JOB_DATA_LOST;
 }
 

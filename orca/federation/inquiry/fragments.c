@@ -302,7 +302,7 @@ static const char *reconcile_jobs(OrcaFederation *federation, Fragment *fragment
         deferred |= local == NULL;
         starting |= local != NULL && !local->running;
         suspended |= local != NULL && local->suspended;
-        if (shortfall != NULL && !local->suspended && refusal->text == NULL)
+        if (local != NULL && shortfall != NULL && !local->suspended && refusal->text == NULL)
             *refusal = (Refusal){g_strdup(use->managed->graph->application),
                                  g_strdup_printf("'%s': %s", use->managed->name, shortfall)};
     }
