@@ -30,26 +30,26 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static const char *const finding_names[] = {
-    [ORCA_FINDING_CONFLICT] = "conflict",
-    [ORCA_FINDING_DEAD] = "dead",
-    [ORCA_FINDING_SETTLED] = "settled",
+static const char *const diagnostic_names[] = {
+    [ORCA_DIAGNOSTIC_CONFLICT] = "conflict",
+    [ORCA_DIAGNOSTIC_DEAD] = "dead",
+    [ORCA_DIAGNOSTIC_SETTLED] = "settled",
 };
 
-static void print_findings_json(const GArray *findings, guint problems)
+static void print_diagnostics_json(const GArray *diagnostics, guint problems)
 {
     g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
 
     json_add_boolean(json, "ok", problems == 0);
     json_open_array(json, "findings");
-    FOR_EACH_VALUE (const OrcaFinding, finding, findings) {
+    FOR_EACH_VALUE (const OrcaDiagnostic, diagnostic, diagnostics) {
         json_builder_begin_object(json);
-        json_add_text(json, "kind", finding_names[finding->kind]);
-        json_add_text(json, "term", finding->term);
-        json_add_text(json, "other", finding->other);
-        json_add_text(json, "file", finding->file);
-        json_add_number(json, "line", (double)finding->line);
-        json_add_text(json, "text", finding->text);
+        json_add_text(json, "kind", diagnostic_names[diagnostic->kind]);
+        json_add_text(json, "term", diagnostic->term);
+        json_add_text(json, "other", diagnostic->other);
+        json_add_text(json, "file", diagnostic->file);
+        json_add_number(json, "line", (double)diagnostic->line);
+        json_add_text(json, "text", diagnostic->text);
         json_builder_end_object(json);
     }
     command_print_json(json_builder_end_object(json_builder_end_array(json)));
@@ -57,20 +57,20 @@ static void print_findings_json(const GArray *findings, guint problems)
 
 static Status check(const OrcaAgreements *agreements)
 {
-    g_autoptr(GArray) findings = orca_agreements_review(agreements);
+    g_autoptr(GArray) diagnostics = orca_agreements_review(agreements);
     guint problems = 0;
 
-    FOR_EACH_VALUE (const OrcaFinding, finding, findings) {
-        gboolean settled = finding->kind == ORCA_FINDING_SETTLED;
+    FOR_EACH_VALUE (const OrcaDiagnostic, diagnostic, diagnostics) {
+        gboolean settled = diagnostic->kind == ORCA_DIAGNOSTIC_SETTLED;
 
         problems += !settled;
         if (!command_wants_json())
             style_print(settled ? STYLE_PLAIN : STYLE_WARNING, "%s:%ld: %s: %s: %s\n",
-                        finding->file, finding->line, finding_names[finding->kind], finding->term,
-                        finding->text);
+                        diagnostic->file, diagnostic->line, diagnostic_names[diagnostic->kind],
+                        diagnostic->term, diagnostic->text);
     }
     if (command_wants_json())
-        print_findings_json(findings, problems);
+        print_diagnostics_json(diagnostics, problems);
     else if (problems == 0)
         style_print(STYLE_GOOD, "No conflicts and no dead terms.\n");
     return problems == 0 ? STATUS_DONE : STATUS_UNMET;

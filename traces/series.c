@@ -489,7 +489,7 @@ gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error
         !context_period(context, "per", &period_ns, error))
         return FALSE;
     collector.period_s = ns_to_seconds(period_ns);
-    layout->rules.rows_differ = TRUE;
+    layout->rules.times_are_unique = TRUE;
 
     if (!choose_columns(&collector, error) || !collect(&collector, error) ||
         !drop_remarks(&collector, error) || !find_numbered_labels(&collector, error) ||

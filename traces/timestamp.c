@@ -219,7 +219,7 @@ static int64_t to_universal(const TimestampRules *rules, const LocalTime *local)
     int64_t daylight_s = local_offset_s(rules->zone, G_TIME_TYPE_DAYLIGHT, local_ns / NS_PER_S);
     int64_t winter_s = local_offset_s(rules->zone, G_TIME_TYPE_STANDARD, local_ns / NS_PER_S);
     int64_t early_ns = local_ns - MAX(daylight_s, winter_s) * NS_PER_S;
-    int64_t disorder_ns = rules->rows_differ ? 0 : 600 * NS_PER_S;
+    int64_t disorder_ns = rules->times_are_unique ? 0 : 600 * NS_PER_S;
 
     if (rules->has_previous && early_ns + disorder_ns <= rules->previous_ns)
         return local_ns - MIN(daylight_s, winter_s) * NS_PER_S;

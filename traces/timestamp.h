@@ -30,8 +30,8 @@ typedef struct {
     DateOrder order;
     NumberStyle numbers;
     int64_t unit_ns;
-    GTimeZone *zone;      /* of dates that name none; NULL for UTC; borrowed */
-    gboolean rows_differ; /* a local time that comes twice in a row is in the repeated hour */
+    GTimeZone *zone;           /* of dates that name none; NULL for UTC; borrowed */
+    gboolean times_are_unique; /* a local time that comes twice in a row is in the repeated hour */
     gboolean has_previous;
     int64_t previous_ns;
     char cached_date[10];

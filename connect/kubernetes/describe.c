@@ -107,7 +107,7 @@ static gboolean read_workload(Attachment *attachment, Workload *workload, GError
     workload->replicas = replicas_in_scale(scale->json);
     workload->pods = pods_parse(json_member(list->json, "items"));
     workload->request = read_request(attachment, workload);
-    workload->looked_ns = -1;
+    workload->listed_ns = -1;
     if (isnan(workload->request))
         g_ptr_array_add(attachment->warnings,
                         g_strdup_printf("Not every container of %s requests CPU, so policies take "
@@ -192,7 +192,8 @@ static void set_number(OrcaNode *node, const char *attribute, double number)
         orca_node_set(node, attribute, text);
 }
 
-/* A graph has at least one replica, and no more than partitions. The first look corrects that. */
+/* A graph has at least one replica, and no more than partitions. The first listing corrects that.
+ */
 static OrcaNode *application_of(const Attachment *attachment, const Workload *workload)
 {
     g_autoptr(Outline) outline =

@@ -5,8 +5,8 @@
 #include "base/quantity.h"
 #include "connect/kubernetes/state.h"
 
-/* A workload that has changed is looked at this often until it has settled, but not for ever. */
-#define EAGER_LOOK_NS NS_PER_S
+/* A workload that has changed is listed this often until it has settled, but not for ever. */
+#define EAGER_LIST_NS NS_PER_S
 #define MAX_EAGER_NS (120 * NS_PER_S)
 
 gboolean workload_got(Attachment *attachment, const Workload *workload, const HttpReply *reply)
@@ -211,7 +211,7 @@ void kubernetes_observe_job(Attachment *attachment, const OrcaAttachedJob *job)
                                     ? workload_list_pods(attachment, workload, scale->json)
                                     : NULL;
 
-    workload->looked_ns = attachment_now_ns(attachment);
+    workload->listed_ns = attachment_now_ns(attachment);
     workload->up_to_date = list != NULL && workload_got(attachment, workload, list);
     if (!workload->up_to_date)
         return;
@@ -221,7 +221,7 @@ void kubernetes_observe_job(Attachment *attachment, const OrcaAttachedJob *job)
     GArray *pods = pods_parse(json_member(list->json, "items"));
     report_failures(attachment, job, json_member(list->json, "items"), pods);
     if (replicas != workload->replicas)
-        workload->changed_ns = workload->looked_ns;
+        workload->changed_ns = workload->listed_ns;
     workload->replicas = replicas;
     g_array_unref(workload->pods);
     workload->pods = pods;
@@ -237,10 +237,10 @@ static gboolean is_settled(const Workload *workload)
 
     FOR_EACH_VALUE (const Pod, pod, workload->pods)
         ready += isnan(pod->ready_s) ? 0U : 1U;
-    return ready == workload->replicas && workload->looked_ns > workload->changed_ns;
+    return ready == workload->replicas && workload->listed_ns > workload->changed_ns;
 }
 
-/* The others are looked at with each reading. */
+/* The others are listed with each reading. */
 void kubernetes_observe(Attachment *attachment)
 {
     const OrcaAttachedJob *job = NULL;
@@ -251,8 +251,8 @@ void kubernetes_observe(Attachment *attachment)
         int64_t now_ns = attachment_now_ns(attachment);
 
         if (!is_settled(workload) && now_ns < workload->changed_ns + MAX_EAGER_NS &&
-            (workload->looked_ns < workload->changed_ns ||
-             now_ns >= workload->looked_ns + EAGER_LOOK_NS))
+            (workload->listed_ns < workload->changed_ns ||
+             now_ns >= workload->listed_ns + EAGER_LIST_NS))
             kubernetes_observe_job(attachment, job);
     }
 }

@@ -39,8 +39,8 @@ typedef struct {
     uint32_t replicas;
     char *selector;
     GArray *pods;        /* of Pod: those that are ready, and then by age */
-    gboolean up_to_date; /* the last look at it succeeded */
-    int64_t looked_ns;
+    gboolean up_to_date; /* the last listing of it succeeded */
+    int64_t listed_ns;
     int64_t changed_ns;
 } Workload;
 

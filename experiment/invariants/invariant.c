@@ -10,10 +10,10 @@
 /* Rounds of detecting, deciding and starting that recovery may take. */
 #define ROUNDS 2
 
-/* Among sites it may also take this many leases and refreshes: to notice a silence, to leave a site
- * that falls short and to reach the next, and to ask a site again that has refused. */
+/* Among sites it may also take this many leases and refresh intervals: to notice a silence, to
+ * leave a site that falls short and to reach the next, and to ask a site again that has refused. */
 #define LEASES 3
-#define REFRESHES 2
+#define REFRESH_INTERVALS 2
 
 typedef struct {
     const char *name;
@@ -86,7 +86,7 @@ static double federation_timeout_s(const History *history)
 
     FOR_EACH (const OrcaInventory, site, history->inventories)
         longest_s = fmax(longest_s, LEASES * ns_to_seconds(site->lease_ns) +
-                                        REFRESHES * ns_to_seconds(site->refresh_ns));
+                                        REFRESH_INTERVALS * ns_to_seconds(site->refresh_ns));
     return longest_s;
 }
 

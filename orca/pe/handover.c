@@ -13,12 +13,12 @@ typedef enum {
 typedef struct {
     uint64_t key;
     uint32_t content;
-    uint32_t place; /* the port of a queued tuple; the edge of an unsent one */
-    uint32_t site;  /* where an unsent tuple is going */
+    uint32_t port_or_edge; /* of a queued tuple; of an unsent one */
+    uint32_t site;         /* where an unsent tuple is going */
     uint32_t job;
     uint32_t vertex;
     uint32_t unused;
-} Label;
+} ChunkPrefix;
 
 /* The operator whose keys decide which replica of the unit gets what; or NULL. */
 static const OrcaVertex *keyed_vertex(const Instance *instance)
@@ -48,16 +48,16 @@ static OrcaChunk owned_by_key(uint64_t key, uint32_t groups)
     return owned_by(keys_group(key, groups, keys_stride(groups)), groups);
 }
 
-static void add_chunk(const Instance *instance, OrcaChunk chunk, const Label *label,
+static void add_chunk(const Instance *instance, OrcaChunk chunk, const ChunkPrefix *prefix,
                       const void *data, size_t size)
 {
     chunk.tag = instance->index;
-    chunk.size = (uint32_t)(sizeof *label + size);
+    chunk.size = (uint32_t)(sizeof *prefix + size);
 
-    Label *place = orca_blob_add(instance->lane->blob, &chunk);
-    *place = *label;
+    ChunkPrefix *room = orca_blob_add(instance->lane->blob, &chunk);
+    *room = *prefix;
     if (size > 0)
-        memcpy(place + 1, data, size);
+        memcpy(room + 1, data, size);
 }
 
 void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
@@ -68,14 +68,14 @@ void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data,
         orca_instance_fail(instance, "it saves state outside save(); do it there");
     } else if (key == NULL) {
         add_chunk(instance, (OrcaChunk){.rule = ORCA_CHUNK_SHARED},
-                  &(Label){.content = CONTENT_SHARED_STATE}, data, size);
+                  &(ChunkPrefix){.content = CONTENT_SHARED_STATE}, data, size);
     } else if (!instance->finished) {
         /* A successor finishes again, and must not emit the same state a second time. */
         const OrcaVertex *keyed = keyed_vertex(instance);
 
         add_chunk(instance,
                   owned_by_key(*key, (keyed != NULL ? keyed : instance->vertex)->key_groups),
-                  &(Label){.key = *key, .content = CONTENT_KEYED_STATE}, data, size);
+                  &(ChunkPrefix){.key = *key, .content = CONTENT_KEYED_STATE}, data, size);
     }
 }
 
@@ -104,7 +104,7 @@ void orca_instance_pack_tuple(const Instance *instance, const FanOut *edge, uint
     const OrcaVertex *first = instance->lane->instances[0].vertex;
     const OrcaVertex *sharded =
         instance->lane->generation != 0 ? orca_instance_sharded_caller(instance) : NULL;
-    Label label = {.content = CONTENT_QUEUED, .place = port};
+    ChunkPrefix prefix = {.content = CONTENT_QUEUED, .port_or_edge = port};
     OrcaChunk chunk = {.rule = ORCA_CHUNK_ROUND_ROBIN};
 
     if (sharded == NULL)
@@ -114,9 +114,10 @@ void orca_instance_pack_tuple(const Instance *instance, const FanOut *edge, uint
     if (sharded != NULL)
         chunk = owned_by(orca_tuple_shard(tuple, sharded), orca_shard_count(sharded));
     if (edge != NULL)
-        label = (Label){0, CONTENT_UNSENT, edge->edge, edge->site, edge->job, edge->vertex, 0};
+        prefix =
+            (ChunkPrefix){0, CONTENT_UNSENT, edge->edge, edge->site, edge->job, edge->vertex, 0};
     chunk.tuples = 1;
-    add_chunk(instance, chunk, &label, tuple, tuple->length);
+    add_chunk(instance, chunk, &prefix, tuple, tuple->length);
     instance->lane->config.books->packed++;
 }
 
@@ -154,13 +155,13 @@ void orca_lane_pack(OrcaLane *lane, GByteArray *blob)
     lane->blob = NULL;
 }
 
-static gboolean restore_queued(Instance *instance, const Label *label, size_t size)
+static gboolean restore_queued(Instance *instance, const ChunkPrefix *prefix, size_t size)
 {
-    const OrcaTuple *tuple = (const OrcaTuple *)(label + 1);
+    const OrcaTuple *tuple = (const OrcaTuple *)(prefix + 1);
     uint32_t ports = instance->vertex->input_count;
 
-    if (label->place >= ports ||
-        !orca_tuple_is_valid(tuple, size, orca_instance_input(instance, label->place)))
+    if (prefix->port_or_edge >= ports ||
+        !orca_tuple_is_valid(tuple, size, orca_instance_input(instance, prefix->port_or_edge)))
         return FALSE;
     if (instance->restored_inlets == NULL) {
         instance->restored_inlets = g_new(Inlet, ports);
@@ -168,16 +169,17 @@ static gboolean restore_queued(Instance *instance, const Label *label, size_t si
             instance->restored_inlets[port] = (Inlet){
                 .owner = instance, .queue = &instance->queue, .port = port, .restored = true};
     }
-    ORCA_CHECK(instance->restored_inlets[label->place].queue != NULL);
-    inlet_enqueue(&instance->restored_inlets[label->place], tuple);
+    ORCA_CHECK(instance->restored_inlets[prefix->port_or_edge].queue != NULL);
+    inlet_enqueue(&instance->restored_inlets[prefix->port_or_edge], tuple);
     instance->restored++;
     return TRUE;
 }
 
-static gboolean restore_unsent(Instance *instance, const Label *label, size_t size)
+static gboolean restore_unsent(Instance *instance, const ChunkPrefix *prefix, size_t size)
 {
-    const OrcaTuple *tuple = (const OrcaTuple *)(label + 1);
-    FanOut *fan = orca_instance_fan(instance, label->place, label->site, label->job, label->vertex);
+    const OrcaTuple *tuple = (const OrcaTuple *)(prefix + 1);
+    FanOut *fan = orca_instance_fan(instance, prefix->port_or_edge, prefix->site, prefix->job,
+                                    prefix->vertex);
 
     if (fan == NULL ||
         !orca_tuple_is_valid(tuple, size, &fan->graph->vertices[fan->vertex].inputs[fan->port]))
@@ -186,20 +188,20 @@ static gboolean restore_unsent(Instance *instance, const Label *label, size_t si
     return TRUE;
 }
 
-static void unpack_chunk(Instance *instance, const Label *label, size_t size)
+static void unpack_chunk(Instance *instance, const ChunkPrefix *prefix, size_t size)
 {
     OrcaLane *lane = instance->lane;
     const OrcaOperatorKind *kind = instance->vertex->kind;
 
-    if (label->content == CONTENT_QUEUED || label->content == CONTENT_UNSENT) {
-        gboolean kept = label->content == CONTENT_QUEUED ? restore_queued(instance, label, size)
-                                                         : restore_unsent(instance, label, size);
+    if (prefix->content == CONTENT_QUEUED || prefix->content == CONTENT_UNSENT) {
+        gboolean kept = prefix->content == CONTENT_QUEUED ? restore_queued(instance, prefix, size)
+                                                          : restore_unsent(instance, prefix, size);
 
         lane->config.books->unpacked++;
         lane->config.books->lost += kept ? 0 : 1;
     } else if (kind->restore != NULL && lane->failure == NULL) {
-        kind->restore(&instance->op, label->content == CONTENT_KEYED_STATE ? &label->key : NULL,
-                      label + 1, size);
+        kind->restore(&instance->op, prefix->content == CONTENT_KEYED_STATE ? &prefix->key : NULL,
+                      prefix + 1, size);
     }
 }
 
@@ -208,8 +210,9 @@ void orca_instance_unpack(Instance *instance, GBytes *blob)
     size_t offset = 0;
 
     for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &offset)) != NULL;) {
-        if (chunk->tag == instance->index && chunk->size >= sizeof(Label))
-            unpack_chunk(instance, (const Label *)(chunk + 1), chunk->size - sizeof(Label));
+        if (chunk->tag == instance->index && chunk->size >= sizeof(ChunkPrefix))
+            unpack_chunk(instance, (const ChunkPrefix *)(chunk + 1),
+                         chunk->size - sizeof(ChunkPrefix));
     }
 }
 
@@ -220,7 +223,8 @@ void orca_lane_unpack(OrcaLane *lane, GBytes *blob)
     for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &offset)) != NULL;) {
         Instance *instance = orca_lane_instance(lane, chunk->tag);
 
-        if (instance != NULL && chunk->size >= sizeof(Label))
-            unpack_chunk(instance, (const Label *)(chunk + 1), chunk->size - sizeof(Label));
+        if (instance != NULL && chunk->size >= sizeof(ChunkPrefix))
+            unpack_chunk(instance, (const ChunkPrefix *)(chunk + 1),
+                         chunk->size - sizeof(ChunkPrefix));
     }
 }

@@ -221,12 +221,12 @@ void pes_on_controller_message(Agent *agent, const Delivery *delivery)
     } else if (message->kind == MESSAGE_PAUSE) {
         set_paused(local, message->flag);
     } else if (message->kind == MESSAGE_KILL ||
-               (message->kind == MESSAGE_FREEZE && !local->beating)) {
+               (message->kind == MESSAGE_HALT && !local->beating)) {
         child_signal(local->child, SIGKILL);
         if (local->unstarted)
             report_end(local, "never started");
     } else {
-        if (message->kind == MESSAGE_FREEZE) {
+        if (message->kind == MESSAGE_HALT) {
             local->deadline_ns = clock_real_ns() + agent->bootstrap.liveness_ns + EXIT_NS;
             set_paused(local, FALSE);
         }

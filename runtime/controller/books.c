@@ -12,7 +12,7 @@ struct Books {
 
     /* The PEs that lived to the end, and what passed between them and others. */
     GHashTable *survivors;
-    GArray *flows;
+    GArray *balances;
 };
 
 Books *books_new(const OrcaSetup *setup)
@@ -24,7 +24,7 @@ Books *books_new(const OrcaSetup *setup)
     books->backlogs = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     books->broken = g_hash_table_new(NULL, NULL);
     books->survivors = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    books->flows = g_array_new(FALSE, FALSE, sizeof(Flow));
+    books->balances = g_array_new(FALSE, FALSE, sizeof(PeerBalance));
     return books;
 }
 
@@ -34,7 +34,7 @@ void books_free(Books *books)
     g_array_unref(books->backlogs);
     g_hash_table_unref(books->broken);
     g_hash_table_unref(books->survivors);
-    g_array_unref(books->flows);
+    g_array_unref(books->balances);
     g_free(books);
 }
 
@@ -110,13 +110,13 @@ static uint64_t held_by(const OrcaBooks *books)
            books->filtered - books->shed - books->lost - books->sent - books->packed;
 }
 
-void books_note_survivor(Books *books, uint64_t key, GBytes *flows)
+void books_note_survivor(Books *books, uint64_t key, GBytes *balances)
 {
     size_t size = 0;
-    const void *data = flows ? g_bytes_get_data(flows, &size) : NULL;
+    const void *data = balances ? g_bytes_get_data(balances, &size) : NULL;
 
     g_hash_table_add(books->survivors, g_memdup2(&key, sizeof key));
-    g_array_append_vals(books->flows, data, (guint)(size / sizeof(Flow)));
+    g_array_append_vals(books->balances, data, (guint)(size / sizeof(PeerBalance)));
 }
 
 void books_close_pe(Controller *controller, const Incarnation *incarnation,
@@ -148,7 +148,7 @@ void books_close_pe(Controller *controller, const Incarnation *incarnation,
         books->any_killed = TRUE;
     }
     if (final_state && !incarnation->handed_over)
-        books_note_survivor(books, incarnation->key, final_state->flows);
+        books_note_survivor(books, incarnation->key, final_state->balances);
     books->any_inexact |= !exact;
     orca_books_add(&books->stats.books, &own);
 }
@@ -220,12 +220,12 @@ static void account_for_links(Books *books)
     OrcaBooks *total = &books->stats.books;
     int64_t missing = (int64_t)(total->sent - total->received);
 
-    FOR_EACH_VALUE (const Flow, flow, books->flows) {
-        uint64_t key = (uint64_t)flow->pe << 32 | flow->incarnation;
+    FOR_EACH_VALUE (const PeerBalance, sent, books->balances) {
+        uint64_t key = (uint64_t)sent->pe << 32 | sent->incarnation;
 
         if (g_hash_table_contains(books->survivors, &key)) {
-            total->pending += (uint64_t)flow->balance;
-            missing -= flow->balance;
+            total->pending += (uint64_t)sent->balance;
+            missing -= sent->balance;
         }
     }
     if (missing > 0 && books->any_killed)

@@ -17,8 +17,8 @@ void books_note_broken_links(Books *books);
 void books_close_pe(Controller *controller, const Incarnation *incarnation,
                     const FinalState *final_state, gboolean exact);
 
-/* It lived to the end. `flows` are of Flow, or NULL. */
-void books_note_survivor(Books *books, uint64_t key, GBytes *flows);
+/* It lived to the end. `balances` are of PeerBalance, or NULL. */
+void books_note_survivor(Books *books, uint64_t key, GBytes *balances);
 
 /* Of uint64_t: all sources' backlog at each whole second. */
 GBytes *books_backlogs(const Books *books);

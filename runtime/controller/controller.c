@@ -123,7 +123,7 @@ static void wind_up(Controller *controller)
     controller->clock.end_ns = controller_now_ns(controller);
     controller->loop.ending = TRUE;
     loop_kill_commands(&controller->loop);
-    incarnations_freeze(controller);
+    incarnations_halt(controller);
     while (controller_real_ns(controller) < deadline_ns &&
            (!loop_finish_notices(&controller->loop) ||
             g_hash_table_size(controller->incarnations) > 0))

@@ -41,13 +41,13 @@ static void free_bridge_end(void *end)
 static void note_flow(Gateway *gateway, const OrcaEnd *pe_end, int64_t tuples)
 {
     uint64_t key = (uint64_t)pe_end->pe << 32 | pe_end->incarnation;
-    Flow *flow = g_hash_table_lookup(gateway->flows, &key);
+    PeerBalance *sent = g_hash_table_lookup(gateway->balances, &key);
 
-    if (!flow) {
-        flow = g_memdup2(&(Flow){pe_end->pe, pe_end->incarnation, 0}, sizeof *flow);
-        g_hash_table_insert(gateway->flows, g_memdup2(&key, sizeof key), flow);
+    if (!sent) {
+        sent = g_memdup2(&(PeerBalance){pe_end->pe, pe_end->incarnation, 0}, sizeof *sent);
+        g_hash_table_insert(gateway->balances, g_memdup2(&key, sizeof key), sent);
     }
-    flow->balance += tuples;
+    sent->balance += tuples;
 }
 
 typedef struct {
@@ -351,15 +351,15 @@ GBytes *gateway_bridge_counts(const Gateway *gateway)
 
 void gateway_close_books(Gateway *gateway)
 {
-    g_autoptr(GByteArray) flows = g_byte_array_new();
+    g_autoptr(GByteArray) balances = g_byte_array_new();
 
     g_clear_handle_id(&gateway->watch, g_source_remove);
     FOR_EACH (BridgeEnd, end, gateway->ends)
         gateway->books->pending += end->held_count;
-    FOR_EACH_IN_TABLE (const Flow, flow, gateway->flows)
-        g_byte_array_append(flows, (const guint8 *)flow, sizeof(Flow));
+    FOR_EACH_IN_TABLE (const PeerBalance, sent, gateway->balances)
+        g_byte_array_append(balances, (const guint8 *)sent, sizeof(PeerBalance));
 
-    g_autoptr(GBytes) bytes = g_bytes_new(flows->data, flows->len);
+    g_autoptr(GBytes) bytes = g_bytes_new(balances->data, balances->len);
     books_note_survivor(gateway->controller->books, (uint64_t)GATEWAY_PE << 32, bytes);
 }
 
@@ -379,7 +379,7 @@ Gateway *gateway_open(Controller *controller, Transport *transport, GError **err
         .input = wal_add_input(controller->wal, take_packet, gateway),
         .directory = orca_directory_new(),
         .pe_sockets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_socket),
-        .flows = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
+        .balances = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
         .ends = g_ptr_array_new_with_free_func(free_bridge_end),
         .shapers = g_ptr_array_new_with_free_func(g_free),
         .totals = g_array_new(FALSE, FALSE, sizeof(BridgeCount)),
@@ -407,7 +407,7 @@ void gateway_close(Gateway *gateway)
     g_clear_handle_id(&gateway->watch, g_source_remove);
     network_close(gateway->listener, 0);
     g_hash_table_unref(gateway->pe_sockets);
-    g_hash_table_unref(gateway->flows);
+    g_hash_table_unref(gateway->balances);
     g_ptr_array_unref(gateway->ends);
     g_ptr_array_unref(gateway->shapers);
     g_array_unref(gateway->totals);

@@ -43,7 +43,7 @@ struct Gateway {
     guint watch;
     WalInput *input;
     GHashTable *pe_sockets; /* an endpoint of a PE to its PeSocket */
-    GHashTable *flows;      /* a PE's key to its Flow */
+    GHashTable *balances;   /* a PE's key to its PeerBalance */
     GPtrArray *ends;
     GPtrArray *shapers;
     uint32_t proxy_count;

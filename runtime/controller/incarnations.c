@@ -124,7 +124,7 @@ static void end(Controller *controller, Incarnation *incarnation, MessageKind ho
 void incarnation_terminate(Controller *controller, Incarnation *incarnation)
 {
     incarnation->given_up = TRUE;
-    end(controller, incarnation, MESSAGE_FREEZE, FALSE);
+    end(controller, incarnation, MESSAGE_HALT, FALSE);
 }
 
 static void report_failure(Controller *controller, Incarnation *incarnation, int64_t failed_ns,
@@ -203,7 +203,7 @@ void incarnations_abandon(Controller *controller, const Host *host)
         remove_incarnation(controller, link->data, NULL, FALSE);
 }
 
-void incarnations_freeze(Controller *controller)
+void incarnations_halt(Controller *controller)
 {
     g_autoptr(GList) all = list_incarnations(controller, NULL);
 
@@ -213,7 +213,7 @@ void incarnations_freeze(Controller *controller)
         if (!incarnation->given_up && !incarnation->endpoints)
             pace_check_start(controller, incarnation);
         if (!incarnation->given_up)
-            end(controller, incarnation, MESSAGE_FREEZE, TRUE);
+            end(controller, incarnation, MESSAGE_HALT, TRUE);
     }
 }
 

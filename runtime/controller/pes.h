@@ -46,7 +46,7 @@ void incarnation_send_lease(Controller *controller, Incarnation *incarnation);
 void incarnations_note_counters(Controller *controller);
 
 /* At the end of the run. */
-void incarnations_freeze(Controller *controller);
+void incarnations_halt(Controller *controller);
 
 /* Kills the PEs of a host that has failed. The site is told of them with the host. */
 void incarnations_give_up(Controller *controller, const Host *host, int64_t failed_ns);

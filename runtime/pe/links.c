@@ -21,7 +21,7 @@ typedef struct {
 
 struct Peer {
     uint64_t key;
-    Flow flow;
+    PeerBalance sent;
     gboolean far; /* on another host */
     guint lane_count;
     Outlet outlets[];
@@ -74,8 +74,8 @@ void links_close(Worker *worker, int linger_ms)
     if (!worker->peers)
         return;
     FOR_EACH_IN_TABLE (Peer, peer, worker->peers) {
-        if (peer->flow.balance != 0)
-            g_array_append_val(worker->flows, peer->flow);
+        if (peer->sent.balance != 0)
+            g_array_append_val(worker->balances, peer->sent);
         close_peer(worker, peer, linger_ms);
     }
     g_clear_pointer(&worker->peers, g_hash_table_unref);
@@ -98,7 +98,7 @@ void links_learn(Worker *worker, const Address *address)
     guint lane_count = g_strv_length((char **)address->endpoints);
     peer = g_malloc0(sizeof *peer + lane_count * sizeof(Outlet));
     peer->key = peer_key(address->pe, address->incarnation);
-    peer->flow = (Flow){address->pe, address->incarnation, 0};
+    peer->sent = (PeerBalance){address->pe, address->incarnation, 0};
     peer->far = address->host != worker->process->start.host;
     peer->lane_count = lane_count;
     for (guint lane = 0; lane < lane_count; lane++)
@@ -164,7 +164,7 @@ void links_send(void *world, OrcaLink *link, const OrcaMessage *message)
     if (!outlet)
         return;
     if (tuples)
-        outlet->peer->flow.balance += message->count;
+        outlet->peer->sent.balance += message->count;
     if (tuples &&
         (message->size > BATCH_BYTES || worker->process->platform->bandwidth_bytes_per_s > 0))
         add_one_by_one(worker, outlet, &link->name, message);
@@ -249,7 +249,7 @@ static void deliver_message(Worker *worker, const BatchHeader *batch, const Orca
 
     Peer *peer = find_peer(worker, name->from.pe, name->from.incarnation);
     if (peer)
-        peer->flow.balance -= message->count;
+        peer->sent.balance -= message->count;
 
     /* A lane that was in a step would add that step's time to the link's. */
     if (peer && peer->far && worker->just_woken)

@@ -31,7 +31,7 @@ typedef struct {
     /* Set before the workers start. */
     OrcaCommand start;
     char *job_name;
-    char *origin; /* the name of the job whose logs it reads */
+    char *log_owner; /* the name of the job whose logs it reads */
     OrcaGraph *graph;
     char *counter_page_path;
     CounterPage *counters;
@@ -42,15 +42,15 @@ typedef struct {
 
     GAsyncQueue *outbox;      /* frames from the workers, for the agent */
     gint workers_left;        /* atomic, as is the next */
-    gint freezing;            /* a Freeze */
+    gint halting;             /* a Halt */
     _Atomic int64_t lease_ns; /* past it, another site may be running its job */
 } PeProcess;
 
 typedef enum {
-    FREEZE_NONE,
-    FREEZE_KILLED, /* by a command, or because a lane failed */
-    FREEZE_RUN_OVER,
-} Freeze;
+    HALT_NONE,
+    HALT_KILLED, /* by a command, or because a lane failed */
+    HALT_RUN_OVER,
+} Halt;
 
 /* A fair sample of what was measured since the last push. */
 typedef struct {
@@ -172,13 +172,13 @@ struct Worker {
     /* Left for the main thread. */
     uint64_t pending;
     GByteArray *blob; /* if it retired */
-    GArray *flows;
+    GArray *balances;
     char *failure;
 };
 
 /* process.c: from any thread. */
 void pe_post(PeProcess *process, Message message);
-void pe_freeze(PeProcess *process, Freeze why);
+void pe_halt(PeProcess *process, Halt why);
 
 void pe_release_message(void *shared);
 

@@ -30,9 +30,9 @@ void pe_post(PeProcess *process, Message message)
     g_main_context_wakeup(NULL);
 }
 
-void pe_freeze(PeProcess *process, Freeze why)
+void pe_halt(PeProcess *process, Halt why)
 {
-    g_atomic_int_compare_and_exchange(&process->freezing, FREEZE_NONE, why);
+    g_atomic_int_compare_and_exchange(&process->halting, HALT_NONE, why);
     FOR_EACH (Worker, worker, process->workers)
         pe_worker_wake(worker);
 }
@@ -63,7 +63,7 @@ static gboolean build_graphs(PeProcess *process, Message *broadcast, GError **er
         if (command->job == process->start.job) {
             process->graph = orca_graph_ref(command->graph);
             process->job_name = g_strdup(command->name);
-            process->origin = g_strdup(command->text);
+            process->log_owner = g_strdup(command->text);
         }
     }
     return TRUE;
@@ -151,10 +151,10 @@ static gboolean receive_from_agent(void *data)
         process->handover = g_steal_pointer(&delivery.message);
     else if (delivery.message->kind == MESSAGE_LEASE)
         renew_lease(process, delivery.message->time_ns);
-    else if (delivery.message->kind == MESSAGE_FREEZE)
-        pe_freeze(process, delivery.message->flag ? FREEZE_RUN_OVER : FREEZE_KILLED);
+    else if (delivery.message->kind == MESSAGE_HALT)
+        pe_halt(process, delivery.message->flag ? HALT_RUN_OVER : HALT_KILLED);
     if (self->error)
-        pe_freeze(process, FREEZE_KILLED);
+        pe_halt(process, HALT_KILLED);
     return G_SOURCE_CONTINUE;
 }
 
@@ -196,7 +196,7 @@ static void send_outbox(PeProcess *process)
 static void leave(PeProcess *process, const GError *error)
 {
     g_autoptr(GByteArray) blob = g_byte_array_new();
-    g_autoptr(GArray) flows = g_array_new(FALSE, FALSE, sizeof(Flow));
+    g_autoptr(GArray) balances = g_array_new(FALSE, FALSE, sizeof(PeerBalance));
     FinalState final_state = {.retired = process->workers->len > 0};
     Message left = {MESSAGE_LEFT, .final_state = &final_state,
                     .text = error ? error->message : NULL};
@@ -207,7 +207,7 @@ static void leave(PeProcess *process, const GError *error)
         final_state.pending += worker->pending;
         if (worker->blob)
             g_byte_array_append(blob, worker->blob->data, worker->blob->len);
-        g_array_append_vals(flows, worker->flows->data, worker->flows->len);
+        g_array_append_vals(balances, worker->balances->data, worker->balances->len);
         left.time_ns = MAX(left.time_ns, worker->now_ns);
         if (!left.text)
             left.text = worker->failure;
@@ -220,10 +220,11 @@ static void leave(PeProcess *process, const GError *error)
     g_autoptr(GBytes) counters =
         process->counters ? counter_page_read(process->counter_page_path) : NULL;
     g_autoptr(GBytes) blob_bytes = g_bytes_new_static(blob->data, blob->len);
-    g_autoptr(GBytes) flow_bytes = g_bytes_new_static(flows->data, flows->len * sizeof(Flow));
+    g_autoptr(GBytes) balance_bytes =
+        g_bytes_new_static(balances->data, balances->len * sizeof(PeerBalance));
     left.bytes = counters;
     final_state.blob = blob_bytes;
-    final_state.flows = flow_bytes;
+    final_state.balances = balance_bytes;
     pe_post(process, left);
     send_outbox(process);
 }
@@ -231,7 +232,7 @@ static void leave(PeProcess *process, const GError *error)
 static gboolean is_done(PeProcess *process)
 {
     if (process->workers->len == 0)
-        return g_atomic_int_get(&process->freezing) != FREEZE_NONE;
+        return g_atomic_int_get(&process->halting) != HALT_NONE;
     return g_atomic_int_get(&process->workers_left) == 0;
 }
 
@@ -288,7 +289,7 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
     page_close(process->host, sizeof(HostPage));
     g_free(process->counter_page_path);
     g_free(process->job_name);
-    g_free(process->origin);
+    g_free(process->log_owner);
     worker_context_close(&process->context);
     keyring_free(process->keys);
     return welcomed;

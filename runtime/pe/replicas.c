@@ -93,7 +93,7 @@ static void open_log(Replica *replica)
     Worker *worker = replica->worker;
     const PeProcess *process = worker->process;
 
-    replica->log = source_log_new(replica->vertex, process->origin, process->setup,
+    replica->log = source_log_new(replica->vertex, process->log_owner, process->setup,
                                   process->context.scenario->traces, process->handover->time_ns,
                                   &worker->books, &worker->backlog);
     borrow_partitions(replica, process->handover);

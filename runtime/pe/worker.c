@@ -32,7 +32,7 @@ Worker *pe_worker_new(PeProcess *process, uint32_t number, GError **error)
     worker->positions = g_array_new(FALSE, FALSE, sizeof(Position));
     worker->released = g_array_new(FALSE, FALSE, sizeof(Position));
     worker->backlogs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    worker->flows = g_array_new(FALSE, FALSE, sizeof(Flow));
+    worker->balances = g_array_new(FALSE, FALSE, sizeof(PeerBalance));
     worker->next_arrival_ns = NEVER_NS;
     worker->finished_in = ORCA_NO_INDEX;
     worker->slice = 1;
@@ -56,7 +56,7 @@ void pe_worker_free(void *data)
     g_array_unref(worker->released);
     g_queue_clear_full(&worker->assignments, pe_release_message);
     g_array_unref(worker->backlogs);
-    g_array_unref(worker->flows);
+    g_array_unref(worker->balances);
     orca_stats_clear(&worker->stats);
     g_clear_pointer(&worker->blob, g_byte_array_unref);
     g_clear_pointer(&worker->upload.part, g_bytes_unref);
@@ -83,8 +83,8 @@ void pe_worker_look_at_clock(Worker *worker)
     worker->now_ns = CLAMP(now_ns, worker->now_ns, end_ns - 1);
     worker->fenced = now_ns >= atomic_load_explicit(&process->lease_ns, memory_order_relaxed);
     if (now_ns >= end_ns)
-        g_atomic_int_compare_and_exchange(&process->freezing, FREEZE_NONE, FREEZE_RUN_OVER);
-    if (g_atomic_int_get(&process->freezing) != FREEZE_NONE)
+        g_atomic_int_compare_and_exchange(&process->halting, HALT_NONE, HALT_RUN_OVER);
+    if (g_atomic_int_get(&process->halting) != HALT_NONE)
         worker->stopped = TRUE;
 }
 
@@ -154,7 +154,7 @@ static void apply(Worker *worker, const OrcaCommand *command)
     const PeProcess *process = worker->process;
 
     if (command->kind == ORCA_COMMAND_REMOVE_JOB && command->job == process->start.job) {
-        pe_freeze(worker->process, FREEZE_KILLED);
+        pe_halt(worker->process, HALT_KILLED);
         worker->stopped = TRUE;
     } else if (orca_directory_apply(worker->directory, command)) {
         if (worker->running) {
@@ -355,7 +355,7 @@ static void drive(Worker *worker)
 static void wind_up(Worker *worker)
 {
     OrcaLaneState state = orca_lane_state(worker->lane);
-    gboolean over = g_atomic_int_get(&worker->process->freezing) == FREEZE_RUN_OVER;
+    gboolean over = g_atomic_int_get(&worker->process->halting) == HALT_RUN_OVER;
 
     replicas_advance_logs(worker, worker->now_ns);
     pe_report_last(worker, state == ORCA_LANE_RETIRED || (over && state != ORCA_LANE_FAILED));
@@ -365,7 +365,7 @@ static void wind_up(Worker *worker)
     }
     if (orca_lane_failure(worker->lane)) {
         worker->failure = g_strdup(orca_lane_failure(worker->lane));
-        pe_freeze(worker->process, FREEZE_KILLED);
+        pe_halt(worker->process, HALT_KILLED);
     }
     worker->pending = orca_lane_pending(worker->lane);
     pe_worker_commit(worker);

@@ -54,7 +54,7 @@ static const OrcaMember final_state_members[] = {
     ORCA_MEMBER(FinalState, retired, U32),
     ORCA_MEMBER(FinalState, pending, U64),
     ORCA_MEMBER(FinalState, blob, BYTES),
-    ORCA_MEMBER(FinalState, flows, BYTES),
+    ORCA_MEMBER(FinalState, balances, BYTES),
     {0},
 };
 static const OrcaShape final_state_shape = {sizeof(FinalState), final_state_members};

@@ -32,8 +32,8 @@ typedef enum {
     MESSAGE_COMMANDS, /* sequence, commands, addresses; flag: all in force, for a new PE */
     MESSAGE_HANDOVER, /* pe, incarnation, bytes (a blob), positions, time_ns (of submission);
                          flag: for the next ASSIGN, not for its RUN_PE */
-    MESSAGE_LEASE,  /* pe, incarnation, time_ns: it does nothing from then on, until a later one */
-    MESSAGE_FREEZE, /* pe, incarnation: stop, report and exit; flag: the run is over */
+    MESSAGE_LEASE, /* pe, incarnation, time_ns: it does nothing from then on, until a later one */
+    MESSAGE_HALT,  /* pe, incarnation: stop, report and exit; flag: the run is over */
 
     /* From PEs, each with pe and incarnation. */
     MESSAGE_PE_HELLO,
@@ -127,14 +127,14 @@ typedef struct {
     uint32_t pe;
     uint32_t incarnation;
     int64_t balance;
-} Flow;
+} PeerBalance;
 
 /* What a PE had when it left. */
 typedef struct {
     gboolean retired;
     uint64_t pending; /* in its lanes */
     GBytes *blob;
-    GBytes *flows; /* of Flow */
+    GBytes *balances; /* of PeerBalance */
 } FinalState;
 
 typedef struct {

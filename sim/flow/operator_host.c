@@ -9,7 +9,7 @@
 #include "orca/pe/tuple_format.h"
 
 /* What a PE puts before each piece of keyed state. */
-#define LABEL_BYTES 32
+#define CHUNK_PREFIX_BYTES 32
 
 static FlowModel *model_of(OrcaOperator *op)
 {
@@ -154,7 +154,7 @@ static void save(OrcaOperator *op, const uint64_t *key, const void *data, size_t
     size_t padded = (size + 7) / 8 * 8;
 
     if (key != NULL)
-        model->saved_bytes += (double)(sizeof chunk + LABEL_BYTES + padded);
+        model->saved_bytes += (double)(sizeof chunk + CHUNK_PREFIX_BYTES + padded);
     if (key != NULL || model->blob == NULL)
         return;
 

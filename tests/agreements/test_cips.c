@@ -202,14 +202,14 @@ static void test_review(void)
         "<allow name='all' ask='read' source='payroll'/></cip>"
         "<cip name='peer' grantor='a' grantee='b'><deny name='lend' ask='run' "
         "models='lend'/></cip>");
-    g_autoptr(GArray) findings = orca_agreements_review(agreements);
+    g_autoptr(GArray) diagnostics = orca_agreements_review(agreements);
     g_autoptr(GString) text = g_string_new(NULL);
 
-    for (guint i = 0; i < findings->len; i++) {
-        const OrcaFinding *finding = &g_array_index(findings, OrcaFinding, i);
+    for (guint i = 0; i < diagnostics->len; i++) {
+        const OrcaDiagnostic *diagnostic = &g_array_index(diagnostics, OrcaDiagnostic, i);
 
-        g_string_append_printf(text, "%s %s %s\n", kinds[finding->kind], finding->term,
-                               finding->other != NULL ? finding->other : "-");
+        g_string_append_printf(text, "%s %s %s\n", kinds[diagnostic->kind], diagnostic->term,
+                               diagnostic->other != NULL ? diagnostic->other : "-");
     }
     g_assert_cmpstr(text->str, ==,
                     "dead top/slip -\n"
@@ -283,13 +283,13 @@ static void test_many_sites(void)
         g_string_append_printf(xml, "<site name='s%d'/>", site);
 
     g_autoptr(OrcaAgreements) agreements = agreements_of(xml->str);
-    g_autoptr(GArray) findings = orca_agreements_review(agreements);
+    g_autoptr(GArray) diagnostics = orca_agreements_review(agreements);
     for (uint32_t site = 0; site < 999; site++)
         g_assert_cmpint(
             orca_agreements_decide(agreements, &(OrcaQuestion){ORCA_ASK_STORE, 999, .asker = site})
                 .allowed,
             ==, site > 0);
-    g_assert_cmpuint(findings->len, ==, 0);
+    g_assert_cmpuint(diagnostics->len, ==, 0);
 }
 
 int main(int argc, char **argv)

@@ -106,12 +106,12 @@ static void test_decisions(void)
     g_assert_cmpint(allowed, >, FEDERATIONS * QUESTIONS / 10);
 }
 
-static gboolean is_called_dead(const GArray *findings, const char *term)
+static gboolean is_called_dead(const GArray *diagnostics, const char *term)
 {
-    for (guint i = 0; i < findings->len; i++) {
-        const OrcaFinding *finding = &g_array_index(findings, OrcaFinding, i);
+    for (guint i = 0; i < diagnostics->len; i++) {
+        const OrcaDiagnostic *diagnostic = &g_array_index(diagnostics, OrcaDiagnostic, i);
 
-        if (finding->kind == ORCA_FINDING_DEAD && strcmp(finding->term, term) == 0)
+        if (diagnostic->kind == ORCA_DIAGNOSTIC_DEAD && strcmp(diagnostic->term, term) == 0)
             return TRUE;
     }
     return FALSE;
@@ -129,14 +129,14 @@ static void test_dead_terms_never_decide(void)
         cip_model_draw(&model, random);
 
         g_autoptr(OrcaAgreements) agreements = agreements_of(&model, xml);
-        g_autoptr(GArray) findings = orca_agreements_review(agreements);
-        for (guint i = 0; i < findings->len; i++)
-            dead += g_array_index(findings, OrcaFinding, i).kind == ORCA_FINDING_DEAD;
+        g_autoptr(GArray) diagnostics = orca_agreements_review(agreements);
+        for (guint i = 0; i < diagnostics->len; i++)
+            dead += g_array_index(diagnostics, OrcaDiagnostic, i).kind == ORCA_DIAGNOSTIC_DEAD;
         for (int i = 0; i < QUESTIONS; i++) {
             CipModelCase drawn = draw_case(&model, random);
             CipModelAnswer answer = cip_model_decide(&model, &drawn);
 
-            if (is_called_dead(findings, answer.term))
+            if (is_called_dead(diagnostics, answer.term))
                 g_error("seed %u: %s decides question %d\n%s", seed, answer.term, i, xml->str);
         }
     }

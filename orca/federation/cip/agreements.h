@@ -219,19 +219,19 @@ gboolean orca_agreements_grants_by(const OrcaAgreements *agreements, uint32_t si
                                    const char *name);
 
 typedef enum {
-    ORCA_FINDING_CONFLICT, /* two terms disagree, and neither CIP is under the other */
-    ORCA_FINDING_DEAD,     /* a term, or a name in it, never counts */
-    ORCA_FINDING_SETTLED,  /* two terms disagree, and the superior one wins */
-} OrcaFindingKind;
+    ORCA_DIAGNOSTIC_CONFLICT, /* two terms disagree, and neither CIP is under the other */
+    ORCA_DIAGNOSTIC_DEAD,     /* a term, or a name in it, never counts */
+    ORCA_DIAGNOSTIC_SETTLED,  /* two terms disagree, and the superior one wins */
+} OrcaDiagnosticKind;
 
 typedef struct {
-    OrcaFindingKind kind;
+    OrcaDiagnosticKind kind;
     const char *term;
     const char *other; /* the term that wins; or NULL */
     const char *file;
     long line;
     char *text; /* "cause; fix" */
-} OrcaFinding;
+} OrcaDiagnostic;
 
-/* Of OrcaFinding, in the order of the terms. Free it with g_array_unref(). */
+/* Of OrcaDiagnostic, in the order of the terms. Free it with g_array_unref(). */
 GArray *orca_agreements_review(const OrcaAgreements *agreements);

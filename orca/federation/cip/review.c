@@ -12,7 +12,7 @@
 
 typedef struct {
     const OrcaAgreements *agreements;
-    GArray *findings;
+    GArray *diagnostics;
     GArray *samples; /* of site numbers: two of each kind that the CIPs tell apart */
     GArray *times;   /* of int64_t: 0, and each at which something changes */
     const Cip *cip;
@@ -20,10 +20,10 @@ typedef struct {
     const Term *obstacle; /* the first that was met */
 } Review;
 
-static G_GNUC_PRINTF(4, 5) void report(Review *review, OrcaFindingKind kind, const Term *other,
+static G_GNUC_PRINTF(4, 5) void report(Review *review, OrcaDiagnosticKind kind, const Term *other,
                                        const char *format, ...)
 {
-    OrcaFinding finding = {
+    OrcaDiagnostic diagnostic = {
         .kind = kind,
         .term = review->term->name,
         .other = other != NULL ? other->name : NULL,
@@ -31,8 +31,8 @@ static G_GNUC_PRINTF(4, 5) void report(Review *review, OrcaFindingKind kind, con
         .line = review->term->location.line,
     };
 
-    finding.text = FORMATTED(format);
-    g_array_append_val(review->findings, finding);
+    diagnostic.text = FORMATTED(format);
+    g_array_append_val(review->diagnostics, diagnostic);
 }
 
 static GArray *sample_sites(const OrcaAgreements *agreements)
@@ -189,23 +189,23 @@ static gboolean report_if_dead(Review *review)
     const Term *term = review->term;
 
     if (term->period.from_ns >= term->period.until_ns) {
-        report(review, ORCA_FINDING_DEAD, NULL,
+        report(review, ORCA_DIAGNOSTIC_DEAD, NULL,
                "it is never in force while its CIP is; change from or until");
         return TRUE;
     }
     if (ever_counts(review))
         return FALSE;
     if (review->obstacle != NULL)
-        report(review, ORCA_FINDING_DEAD, review->obstacle,
+        report(review, ORCA_DIAGNOSTIC_DEAD, review->obstacle,
                "all that it %s is decided by other terms, such as %s; narrow those, or remove it",
                term->allows ? "allows" : "denies", review->obstacle->name);
     else if (term->models == 1U << ORCA_MODEL_SHIP)
-        report(review, ORCA_FINDING_DEAD, NULL,
+        report(review, ORCA_DIAGNOSTIC_DEAD, NULL,
                "the ship model runs nothing at another site; use ask=\"read\"");
     else if (agreements_terms_overlap(review->agreements, review->cip, term, review->cip, term))
         return FALSE; /* its users go by other names at home, so no example matched */
     else
-        report(review, ORCA_FINDING_DEAD, NULL,
+        report(review, ORCA_DIAGNOSTIC_DEAD, NULL,
                "its grantor is its only grantee, and needs no agreement with itself; add another");
     return TRUE;
 }
@@ -219,11 +219,11 @@ static void report_disagreement(Review *review, const Cip *cip, const Term *othe
         !agreements_terms_overlap(review->agreements, review->cip, review->term, cip, other))
         return;
     if (agreements_is_under(review->cip, cip))
-        report(review, ORCA_FINDING_SETTLED, other,
+        report(review, ORCA_DIAGNOSTIC_SETTLED, other,
                "some of what it %s, its superior %s %s; the superior wins", own, other->name,
                theirs);
     else if (review->term->allows && !agreements_is_under(cip, review->cip))
-        report(review, ORCA_FINDING_CONFLICT, other,
+        report(review, ORCA_DIAGNOSTIC_CONFLICT, other,
                "some of what it allows, %s denies, and the deny wins; narrow one, or put one CIP "
                "under the other",
                other->name);
@@ -237,7 +237,7 @@ static void review_term(Review *review)
     g_autoptr(GPtrArray) unknown =
         agreements_find_unknown_names(review->agreements, review->cip, review->term);
     for (guint i = 0; i < unknown->len; i++)
-        report(review, ORCA_FINDING_DEAD, NULL, "%s", (const char *)unknown->pdata[i]);
+        report(review, ORCA_DIAGNOSTIC_DEAD, NULL, "%s", (const char *)unknown->pdata[i]);
 
     FOR_EACH_VALUE (Cip, cip, review->agreements->cips) {
         FOR_EACH_VALUE (Term, other, cip->terms) {
@@ -260,26 +260,26 @@ static void review_currency(Review *review, const Term **first)
     else if (strcmp(grant->currency, (*first)->grant.currency) != 0 &&
              isnan(orca_agreements_exchange_rate(review->agreements, grant->currency) +
                    orca_agreements_exchange_rate(review->agreements, (*first)->grant.currency)))
-        report(review, ORCA_FINDING_CONFLICT, *first,
+        report(review, ORCA_DIAGNOSTIC_CONFLICT, *first,
                "its prices are in %s and those of %s in %s, which cannot be added or compared; "
                "give each a <currency> with its `rate`",
                grant->currency, (*first)->name, (*first)->grant.currency);
 }
 
-static void clear_finding(void *finding)
+static void clear_diagnostic(void *diagnostic)
 {
-    g_free(((OrcaFinding *)finding)->text);
+    g_free(((OrcaDiagnostic *)diagnostic)->text);
 }
 
 GArray *orca_agreements_review(const OrcaAgreements *agreements)
 {
     g_autoptr(GArray) samples = sample_sites(agreements);
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    Review review = {agreements, g_array_new(FALSE, FALSE, sizeof(OrcaFinding)), samples,
+    Review review = {agreements, g_array_new(FALSE, FALSE, sizeof(OrcaDiagnostic)), samples,
                      .times = times};
     const Term *first_in_money = NULL;
 
-    g_array_set_clear_func(review.findings, clear_finding);
+    g_array_set_clear_func(review.diagnostics, clear_diagnostic);
     for (int64_t at_ns = 0; at_ns < NEVER_NS;
          at_ns = orca_agreements_next_change_ns(agreements, at_ns))
         g_array_append_val(times, at_ns);
@@ -291,5 +291,5 @@ GArray *orca_agreements_review(const OrcaAgreements *agreements)
             review_currency(&review, &first_in_money);
         }
     }
-    return review.findings;
+    return review.diagnostics;
 }
