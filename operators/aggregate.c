@@ -29,11 +29,11 @@ typedef struct {
     /* What each tuple needs comes first. */
     Pane *current; /* or NULL */
     int64_t current_from_ns;
-    int64_t newest_ns; /* the latest due time seen */
-    int64_t sweep_ns;  /* the due time that closes the next window */
-    uint64_t key_mask; /* zero puts all tuples in one group */
-    bool active;       /* there was input or output since the last tick */
-    bool ticking;
+    int64_t newest_ns;      /* the latest due time seen */
+    int64_t next_close_ns;  /* the due time that closes the next window */
+    uint64_t key_mask;      /* zero puts all tuples in one group */
+    bool active;            /* there was input or output since the last tick */
+    bool ticking;           /* the timer that looks for silence is set */
     const OrcaField *value; /* or NULL */
     const OrcaField *label; /* or NULL */
 
@@ -75,7 +75,7 @@ static void open_aggregate(OrcaOperator *op)
     int64_t window_ns = orca_operator_param(op, "window")->ns;
     const OrcaValue *slide = orca_operator_param(op, "slide");
 
-    keep_own_fields(op, &aggregate_kind);
+    check_own_fields(op, &aggregate_kind);
     self->slide_ns = slide->text[0] != '\0' ? slide->ns : window_ns;
     if (window_ns <= 0 || self->slide_ns <= 0 || window_ns % self->slide_ns != 0 ||
         window_ns / self->slide_ns > MAX_PANES) {
@@ -153,13 +153,13 @@ static int64_t pane_of(const Aggregate *self, int64_t time_ns)
     return time_ns / self->slide_ns - (time_ns % self->slide_ns < 0);
 }
 
-static void sweep(OrcaOperator *op)
+static void close_due_windows(OrcaOperator *op)
 {
     Aggregate *self = op->state;
     int64_t first_open = pane_of(self, self->newest_ns - self->lateness_ns);
 
     close_windows(op, first_open);
-    self->sweep_ns = (first_open + 1) * self->slide_ns + self->lateness_ns;
+    self->next_close_ns = (first_open + 1) * self->slide_ns + self->lateness_ns;
 }
 
 static void keep_ticking(OrcaOperator *op)
@@ -215,8 +215,8 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
         stats_add_value(&row->stats, orca_get_real(tuple, self->value));
     self->active = true;
     self->newest_ns = tuple->due_ns > self->newest_ns ? tuple->due_ns : self->newest_ns;
-    if (tuple->due_ns >= self->sweep_ns)
-        sweep(op);
+    if (tuple->due_ns >= self->next_close_ns)
+        close_due_windows(op);
 }
 
 /* A tick that follows output proves nothing: the replica may have been blocked, with a full queue.

@@ -8,8 +8,8 @@
 #define CARRY_MAX_RATIO 1e6
 
 typedef struct {
-    uint64_t step;
-    uint64_t rest;
+    uint64_t step; /* the ratio, times CARRY_ONE */
+    uint64_t rest; /* the fraction of a tuple that is carried over, likewise */
 } Carry;
 
 static inline void carry_set(Carry *carry, double ratio)

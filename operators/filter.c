@@ -16,7 +16,7 @@ static void open_filter(OrcaOperator *op)
     const char *text = orca_operator_param(op, "condition")->text;
     const char *problem = NULL;
 
-    keep_input_fields(op);
+    check_input_fields(op);
     filter->rejected_tuples = orca_metric(op, "rejected_tuples", ORCA_COUNTER);
     filter->condition = orca_condition(op, text, &problem);
     if (filter->condition == NULL)

@@ -14,7 +14,7 @@ static inline const char *field_type_name(OrcaFieldType type)
 
 /* For an operator that finds its output fields by position. Fails it if `fields` has moved or
  * retyped those that its kind declares. */
-static inline void keep_own_fields(OrcaOperator *op, const OrcaOperatorKind *kind)
+static inline void check_own_fields(OrcaOperator *op, const OrcaOperatorKind *kind)
 {
     const OrcaField *field = orca_fields(op, ORCA_OUTPUT, 0);
 
@@ -64,7 +64,7 @@ static inline bool is_near_miss(const char *one, const char *other)
 
 /* For an operator that passes tuples on. `fields` may drop fields or add empty ones. But one with
  * another type, or a near miss of one that is dropped, is a slip that would empty it unnoticed. */
-static inline void keep_port_fields(OrcaOperator *op, uint32_t port)
+static inline void check_port_fields(OrcaOperator *op, uint32_t port)
 {
     const OrcaField *inputs = orca_fields(op, ORCA_INPUT, 0);
     const OrcaField *outputs = orca_fields(op, ORCA_OUTPUT, port);
@@ -87,8 +87,8 @@ static inline void keep_port_fields(OrcaOperator *op, uint32_t port)
     }
 }
 
-static inline void keep_input_fields(OrcaOperator *op)
+static inline void check_input_fields(OrcaOperator *op)
 {
     for (uint32_t port = 0; port < orca_operator_info(op)->outputs; port++)
-        keep_port_fields(op, port);
+        check_port_fields(op, port);
 }

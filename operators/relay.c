@@ -25,7 +25,7 @@ const OrcaOperatorKind source_kind = {
 
 static void open_merge(OrcaOperator *op)
 {
-    keep_input_fields(op);
+    check_input_fields(op);
 }
 
 const OrcaOperatorKind merge_kind = {

@@ -21,7 +21,7 @@ static void open_shed(OrcaOperator *op)
 {
     Shed *shed = op->state;
 
-    keep_input_fields(op);
+    check_input_fields(op);
     shed->share = orca_metric(op, "share", ORCA_GAUGE);
     shed->shed_tuples = orca_metric(op, "shed_tuples", ORCA_COUNTER);
     set_share(shed, orca_operator_param(op, "share")->number);

@@ -86,7 +86,7 @@ static void open_split(OrcaOperator *op)
     const OrcaValue *by = orca_operator_param(op, "by");
     const char *conditions = orca_operator_param(op, "conditions")->text;
 
-    keep_input_fields(op);
+    check_input_fields(op);
     split->outputs = orca_operator_info(op)->outputs;
     split->mode = !by->given && conditions[0] != '\0' ? SPLIT_CONDITIONS : (SplitMode)by->number;
     if (split->mode == SPLIT_SWITCH) {

@@ -13,7 +13,7 @@ static void open_work(OrcaOperator *op)
 {
     Work *work = op->state;
 
-    keep_input_fields(op);
+    check_input_fields(op);
     carry_set(&work->carry, orca_operator_param(op, "selectivity")->number);
     work->outputs = orca_operator_info(op)->outputs;
 }

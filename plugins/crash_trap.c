@@ -53,6 +53,7 @@ struct CrashTrap {
 static _Thread_local CrashTrap *volatile active;
 static struct sigaction previous[G_N_ELEMENTS(crashes)];
 
+/* Jumps out of the call, back to crash_trap_call(). */
 static void escape(int cause)
 {
     active->cause = cause;

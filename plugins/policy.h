@@ -35,7 +35,7 @@ gboolean policy_check_param_nodes(const Policy *policy, const OrcaNode *orchestr
 /* Loads and binds the policy of an <orchestrator>; errors begin with its file and line. */
 Policy *policy_open(const OrcaOrchestratorSpec *spec, GError **error);
 
-/* From now on, this process finds `table`, which it borrows, by its name. */
+/* Registers a policy that has no file: this process then finds `table`, borrowed, by its name. */
 void policy_offer(const OrcaPolicy *table);
 gboolean policy_is_offered(const char *name);
 

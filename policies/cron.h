@@ -192,7 +192,7 @@ static inline bool cron_has_day_of_month(const Cron *cron, const struct tm *date
     int day = date->tm_mday;
     uint64_t wanted = 0;
 
-    /* The days whose turn it is today. */
+    /* Today, and the weekend days that `W` moves to today. */
     for (int other = day - 2; other <= day + 2; other++) {
         int weekday = (date->tm_wday + other - day + 7) % 7;
         int shift = 0;

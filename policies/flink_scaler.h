@@ -144,7 +144,7 @@ static inline uint32_t flink_align_up(const FlinkScaler *scaler, uint32_t shards
     return 0;
 }
 
-/* The fewest replicas among which the shards fall as thinly as among `wanted`. */
+/* The fewest replicas that leave each with no more shards than `wanted` would. */
 static inline uint32_t flink_align_down(uint32_t shards, uint32_t wanted)
 {
     uint32_t size = shards / (shards / wanted + 1);

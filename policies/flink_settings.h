@@ -92,7 +92,7 @@ typedef struct {
     FlinkScaler scaler;
     FlinkMetrics metrics;
     FlinkAggregator aggregator;
-    bool applies;
+    bool applies; /* scaling.enabled: it rescales, and does not only advise */
     int64_t stabilization_ns;
     double restart_s;
     bool tracks_restarts;

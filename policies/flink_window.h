@@ -11,8 +11,8 @@ enum {
 
 typedef struct {
     int64_t length_ns;
-    bool by_mean; /* the aggregator is AVG */
-    double observed_lag_s;
+    bool by_mean;          /* the aggregator is AVG */
+    double observed_lag_s; /* these three are the observed-true-processing-rate.* options */
     double observed_switch;
     double min_observations;
 } FlinkMetrics;
@@ -37,15 +37,15 @@ typedef struct {
 } FlinkCounters;
 
 typedef struct {
-    double loads;
-    double load;
+    double loads; /* how many samples had a load */
+    double load;  /* their sum */
     double observations;
     double observed_rate_per_s;
     double idle_observations;
 } FlinkGauges;
 
-/* Running sums, so that an epoch takes the same time whatever the window's length. A mark has the
- * counters as of its sample, and the gauges from before it. */
+/* Running sums, so that an epoch takes the same time whatever the window's length. A mark is a
+ * copy of them: the counters as of its sample, and the gauges from before it. */
 typedef struct {
     int64_t at_ns;
     FlinkCounters counters;

@@ -3,7 +3,7 @@
 #include "recent.h"
 
 enum {
-    SLOTS = 144,       /* of the cycle */
+    SLOTS = 144,       /* equal stretches of time that make up the cycle */
     CYCLES = 3,        /* that it remembers */
     CHECK_SLOTS = 6,   /* the stretch over which its forecasts are checked */
     TRIAL_EPOCHS = 3,  /* to judge a scale-up by */
@@ -12,7 +12,7 @@ enum {
 
 #define LEVEL_S 90.0     /* the demand is smoothed over this, */
 #define SLOW_S 1800.0    /* and its noise, its trend and a replica's speed over this */
-#define MAX_GROWTH 2.0   /* that it expects on the word of a single cycle */
+#define MAX_GROWTH 2.0   /* that it expects when it has seen only one cycle */
 #define SATURATED 0.9    /* the busy share from which a rate shows a capacity */
 #define FIRST_TRUST 0.01 /* the weight of its first belief, that the cycle holds */
 #define HELPFUL_SHARE 0.1
@@ -38,25 +38,25 @@ typedef struct {
     int64_t slot_ns;
     double pause_price;
     double catch_up_s;
-    double pause_s; /* of the last rescale */
-    int64_t asked_ns;
+    double pause_s;   /* of the last rescale */
+    int64_t asked_ns; /* when it asked for that rescale */
 } Settings;
 
 typedef struct {
-    double past[SLOTS][CYCLES];
-    double profile[SLOTS];  /* the usual demand; 0 until it has been seen */
-    double expected[SLOTS]; /* the same, as it was before the slot last came */
-    double agreement;       /* these two are the sums of a regression of real on expected change */
+    double past[SLOTS][CYCLES]; /* the mean demand in each slot of the last cycles */
+    double profile[SLOTS];      /* the usual demand; 0 until it has been seen */
+    double expected[SLOTS];     /* the same, as it was before the slot last came */
+    double agreement; /* these two are the sums of a regression of real on expected change */
     double expectation;
     int64_t slot; /* the one being summed, counted from the start */
     double slot_sum;
     double slot_epochs;
 
     int64_t seen_ns;
-    double level_per_s;
-    double slow_per_s;
-    double variance; /* of the demand around its level, relative to it */
-    double taken;    /* these two decay together; their ratio is one replica's speed */
+    double level_per_s; /* the demand, smoothed over LEVEL_S */
+    double slow_per_s;  /* and over SLOW_S */
+    double variance;    /* of the demand around its level, relative to it */
+    double taken;       /* these two decay together; their ratio is one replica's speed */
     double busy_replicas;
     Recent levels; /* the replicas that its demand has needed lately */
 

@@ -94,7 +94,7 @@ static void start(Orca *orca)
     read_settings(orca);
     settings->sync_ns = hpa_start(orca);
     if (settings->may_idle && orca_param(orca, "pollingInterval")->given) {
-        /* Epochs have to fall on both rhythms. */
+        /* The poll period has to divide both the sync period and pollingInterval. */
         int64_t divisor_ns = settings->sync_ns;
         for (int64_t rest_ns = settings->polling_ns; rest_ns != 0;) {
             int64_t next_ns = divisor_ns % rest_ns;

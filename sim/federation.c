@@ -11,6 +11,7 @@ struct SimFederation {
     GArray *bridges;
 };
 
+/* A federation makes requests of its site as one more orchestrator, with this number. */
 static uint32_t federation_number(const SimSite *site)
 {
     return site->spec->orchestrators->len;

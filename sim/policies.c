@@ -30,7 +30,7 @@ static gboolean start(Supervisor *supervisor, GError **error)
         instance = supervisor->instance = g_new0(Instance, 1);
         record_buffer_init(&instance->buffer);
     } else if (policy_is_offered(supervisor->spec->policy)) {
-        /* A learner that drives the simulation is not ours to restart. It only misses the time. */
+        /* A reinforcement learner that drives the run is not restarted. It only misses steps. */
         supervisor_started(supervisor, NULL, FALSE);
         return TRUE;
     }

@@ -1,4 +1,5 @@
-/* Carries messages and copies between simulated sites, on the links that their streams use too. */
+/* Carries messages, and copies of checkpoints and stored data, between simulated sites, on the
+ * links that their streams use too. */
 #include "base/each.h"
 #include "orca/federation/cip/agreements.h"
 #include "sim/world.h"

@@ -42,8 +42,8 @@ struct SimWorld {
     Lineages *lineages;
     SimFederation *federated;
     Wan *wan;
-    GArray *copy_routes; /* of WanRoute: those that have had a copy */
-    int64_t worked_ns;
+    GArray *copy_routes; /* of WanRoute: those that have carried a checkpoint or stored data */
+    int64_t worked_ns;   /* when a push last showed that tuples had moved */
 };
 
 static inline SimSite *sim_site_of(const ControlLoop *loop, const Task *task)

@@ -34,7 +34,7 @@ static double wander(uint64_t serial, uint64_t symbol)
 
 static void open_generator(OrcaOperator *op)
 {
-    keep_own_fields(op, &trade_generator_kind);
+    check_own_fields(op, &trade_generator_kind);
 }
 
 static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)

@@ -30,7 +30,7 @@ typedef struct {
 
 typedef struct {
     Trade trade;
-    Stats onward;
+    Stats onward; /* of this trade and the later ones in the older stack */
 } Entry;
 
 typedef struct {
@@ -55,7 +55,7 @@ static const Stats nothing = {.min = INFINITY, .max = -INFINITY};
 
 static void open_trend(OrcaOperator *op)
 {
-    keep_own_fields(op, &trend_kind);
+    check_own_fields(op, &trend_kind);
     *(Trend *)op->state = (Trend){
         .symbol =
             orca_field(op, ORCA_INPUT, 0, orca_operator_param(op, "symbol")->text, ORCA_FIELD_TEXT),

@@ -24,7 +24,7 @@ static const char *const genders[] = {"female", "male"};
 static const char *const locations[] = {"north", "east", "south", "west"};
 
 typedef struct {
-    uint64_t website_purposes;
+    uint64_t website_purposes; /* added to a purpose, so that each website has its own draws */
     double users;
     double coverage[ATTRIBUTES];
     const OrcaField *user;
@@ -40,7 +40,7 @@ static void open_generator(OrcaOperator *op)
     Website *website = op->state;
 
     website->website_purposes = PURPOSES * (uint64_t)orca_operator_param(op, "site-number")->number;
-    keep_own_fields(op, &mention_generator_kind);
+    check_own_fields(op, &mention_generator_kind);
     website->users = orca_operator_param(op, "users")->number;
 }
 
@@ -93,7 +93,7 @@ static void open_search(OrcaOperator *op)
     Website *website = op->state;
 
     website->website_purposes = PURPOSES * (uint64_t)orca_operator_param(op, "site-number")->number;
-    keep_own_fields(op, &profile_search_kind);
+    check_own_fields(op, &profile_search_kind);
     website->user = orca_field(op, ORCA_INPUT, 0, "user", ORCA_FIELD_INT);
     orca_field(op, ORCA_INPUT, 0, "sentiment", ORCA_FIELD_REAL);
     for (int i = 0; i < ATTRIBUTES; i++)

@@ -40,13 +40,13 @@ static const char *const starts[] = {"The", "Today the", "After all this, the", 
 typedef struct {
     const char *new_topic;
     double from_serial;
-    double spread;
+    double spread; /* the posts over which the new topic rises to its `share` */
     double share;
 } Generator;
 
 static void open_generator(OrcaOperator *op)
 {
-    keep_own_fields(op, &post_generator_kind);
+    check_own_fields(op, &post_generator_kind);
     *(Generator *)op->state = (Generator){
         .new_topic = orca_operator_param(op, "new-cause")->text,
         .from_serial = orca_operator_param(op, "from-post")->number,

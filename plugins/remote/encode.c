@@ -1,5 +1,4 @@
-/* Writes what a remote policy is told. An epoch has microseconds for it, too few to build a tree.
- */
+/* Writes what a remote policy is told. That happens each epoch, so no JSON tree is built. */
 #include "plugins/remote/peer.h"
 
 void remote_put_ids(GString *line, const OrcaId *ids)

@@ -26,7 +26,7 @@ const GPtrArray *remote_modules(const Remote *remote);
 /* Has `add` append a JSON value to each event that is sent. */
 void remote_set_extra(Remote *remote, void (*add)(GString *line, void *data), void *data);
 
-/* For talk between runs. The array is valid until the next receive; NULL when the peer has gone or
- * is not speaking the protocol. */
+/* For messages between runs. The array is valid until the next receive; NULL when the peer has gone
+ * or is not speaking the protocol. */
 JsonArray *remote_receive(Remote *remote, GError **error);
 gboolean remote_send(Remote *remote, const char *line);

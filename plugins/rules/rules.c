@@ -49,6 +49,7 @@ static gboolean needs_complete_epoch(const Rule *rule)
     return FALSE;
 }
 
+/* The rule has to skip this epoch, whose metrics are not complete. */
 static gboolean is_disturbed(const RuleContext *context, const Rule *rule)
 {
     return needs_complete_epoch(rule) && !orca_survey(context->orca, context->event->job)->complete;

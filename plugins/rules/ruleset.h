@@ -41,7 +41,7 @@ typedef enum {
 typedef struct {
     const char *name;
     uint32_t event;
-    RuleNeed gives;
+    RuleNeed gives; /* what its event has for an action to act on */
     const char *attributes;
 } RuleTrigger;
 

@@ -387,6 +387,7 @@ static double share_of_sample(FlowVertex *vertex, FlowSampling sampling, double 
     return shares[0];
 }
 
+/* Whether it passes on another share of these examples than of the first tuples. */
 static gboolean differs_on(FlowVertex *vertex, FlowSampling sampling)
 {
     const double deviations = 4;

@@ -295,7 +295,7 @@ static gboolean has_finished(const FlowPe *pe)
     return TRUE;
 }
 
-void flow_job_punctuate(FlowJob *job)
+void flow_job_report_finished(FlowJob *job)
 {
     const OrcaGraph *graph = job->graph;
 

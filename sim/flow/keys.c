@@ -198,7 +198,7 @@ static double mean_rate(const FlowLink *link)
 }
 
 /* Leaves in each stage's `scratch` the share of the asking stage's input that came through it. */
-static void trace_back(const FlowRegion *region, FlowStage *asking)
+static void find_input_shares(const FlowRegion *region, FlowStage *asking)
 {
     FOR_EACH (FlowStage, stage, region->stages)
         stage->scratch = stage == asking;
@@ -215,7 +215,7 @@ static void trace_back(const FlowRegion *region, FlowStage *asking)
     }
 }
 
-/* It needs trace_back()'s marks. */
+/* It needs find_input_shares()'s marks. */
 static gboolean is_behind_selection(const FlowRegion *region, const FlowStage *asking)
 {
     gboolean found = asking->head->behind_selection;
@@ -249,7 +249,7 @@ static void correct_by_examples(FlowVertex *vertex, uint32_t groups)
         memcpy(vertex->group_shares, shares, groups * sizeof *shares);
 }
 
-void flow_keys_trace(FlowRegion *region, FlowStage *asking)
+void flow_find_group_shares(FlowRegion *region, FlowStage *asking)
 {
     FlowVertex *vertex = asking->head;
     uint32_t groups = MAX(1, vertex->spec->key_groups);
@@ -260,7 +260,7 @@ void flow_keys_trace(FlowRegion *region, FlowStage *asking)
     double most = 0;
 
     vertex->group_shares = g_new0(double, groups);
-    trace_back(region, asking);
+    find_input_shares(region, asking);
     FOR_EACH (FlowStage, stage, region->stages) {
         FlowVertex *origin = stage->scratch > 0 ? origin_in(stage, asking) : NULL;
         if (origin == NULL)
@@ -285,6 +285,6 @@ void flow_keys_trace(FlowRegion *region, FlowStage *asking)
     FOR_EACH_VALUE (FlowPart, part, asking->parts) {
         part->vertex->keys = vertex->keys;
         if (part->vertex->aggregates)
-            flow_window_trace(part->vertex);
+            flow_window_find_keys(part->vertex);
     }
 }

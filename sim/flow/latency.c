@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-/* The form fails for shapes below about 0.1, which this is one ninth of the inverse of. */
+/* The width is 1 / (9 * shape). The form fails for shapes below about 0.1. */
 #define MAX_WIDTH 1.0
 
 static double width_of(const FlowDelay *delay, double above_s)

@@ -234,8 +234,9 @@ gboolean flow_panes_close(FlowVertex *vertex, double now_s)
         window->ticking_since_s = now_s;
         window->is_closing = window->is_flushing = TRUE;
     } else if (!window->is_closing &&
-               first_open(window, window->newest_s - gap_s(vertex)) > window->swept) {
-        window->first_open = window->swept = first_open(window, window->newest_s - gap_s(vertex));
+               first_open(window, window->newest_s - gap_s(vertex)) > window->first_left_open) {
+        window->first_open = window->first_left_open =
+            first_open(window, window->newest_s - gap_s(vertex));
         window->is_closing = TRUE;
     }
     if (window->is_closing)
@@ -270,7 +271,7 @@ double flow_panes_next_change_s(const FlowVertex *vertex, double now_s)
         return MAX(0, idle_at_s(vertex) - now_s);
 
     double newest_s = window->input[FLOW_SPAN_START].newest_s;
-    double left_s = (double)(window->swept + 1) * period_s(window) + window->lateness_s +
+    double left_s = (double)(window->first_left_open + 1) * period_s(window) + window->lateness_s +
                     gap_s(vertex) - newest_s;
     if (newest_s >= now_s - ROUNDING_S)
         return MAX(left_s, ROUNDING_S);
@@ -318,7 +319,7 @@ void flow_panes_lose(FlowVertex *vertex, double share)
     g_array_set_size(window->panes, 0);
     window->is_closing = window->is_flushing = FALSE;
     window->gain = window->newest_s = 0;
-    window->next_window = window->swept = 0;
+    window->next_window = window->first_left_open = 0;
 }
 
 void flow_panes_open(FlowWindow *window)

@@ -76,7 +76,7 @@ static gboolean pass_backward(const FlowRegion *region)
 /* Lossy links get what room the others leave. */
 static double gather(FlowStage *stage)
 {
-    double firm = 0;
+    double lossless = 0;
     double lossy = 0;
 
     FOR_EACH (FlowLink, link, stage->feeds) {
@@ -85,18 +85,19 @@ static double gather(FlowStage *stage)
             link->set_aside->per_s = link->rate;
             link->rate = 0;
         }
-        *(link->lossy ? &lossy : &firm) += link->rate;
+        *(link->lossy ? &lossy : &lossless) += link->rate;
     }
     if (lossy == 0)
-        return firm;
+        return lossless;
 
-    double spare = flow_wan_credits(stage) > 0 ? flow_stage_intake(stage, stage->room) - firm : 0;
+    double spare =
+        flow_wan_credits(stage) > 0 ? flow_stage_intake(stage, stage->room) - lossless : 0;
     double taken = CLAMP(spare, 0, lossy);
     FOR_EACH (FlowLink, link, stage->feeds) {
         if (link->lossy)
             link->rate *= taken / lossy;
     }
-    return firm + taken;
+    return lossless + taken;
 }
 
 static gboolean pass_forward(const FlowRegion *region)

@@ -40,7 +40,7 @@ static void schedule_now(FlowRegion *region)
         schedule(region, region->engine->now_ns);
 }
 
-static void leave_behind(FlowRegion *region)
+static void unlist_backlog(FlowRegion *region)
 {
     if (region->behind.data != NULL)
         g_queue_unlink(&region->engine->behind, &region->behind);
@@ -71,7 +71,7 @@ static void measure_backlog(FlowRegion *region)
         }
     }
     if (region->backlog == 0 && region->backlog_per_s == 0) {
-        leave_behind(region);
+        unlist_backlog(region);
     } else if (region->behind.data == NULL) {
         region->behind.data = region;
         g_queue_push_tail_link(&region->engine->behind, &region->behind);
@@ -83,9 +83,9 @@ static void note_peak(FlowEngine *engine)
 {
     double backlog = 0;
 
-    if (engine->peaked_ns == engine->now_ns || engine->now_ns < engine->plan->setup->warmup_ns)
+    if (engine->peak_noted_ns == engine->now_ns || engine->now_ns < engine->plan->setup->warmup_ns)
         return;
-    engine->peaked_ns = engine->now_ns;
+    engine->peak_noted_ns = engine->now_ns;
     for (const GList *link = engine->behind.head; link != NULL; link = link->next) {
         const FlowRegion *region = link->data;
         double since_s = ns_to_seconds(engine->now_ns - region->clock_ns);
@@ -142,7 +142,7 @@ static void catch_up(FlowRegion *region)
 
     /* A backlog that was being read at once has not been counted yet. */
     if (!had_backlog && region->backlog > 0)
-        region->engine->peaked_ns = -1;
+        region->engine->peak_noted_ns = -1;
     if (region->backlog > 0)
         note_peak(region->engine);
 }
@@ -186,7 +186,7 @@ static void solve_now(FlowRegion *region)
         region->steady_since_ns = now_ns;
     measure_backlog(region);
     if (region->rewound) {
-        region->engine->peaked_ns = -1;
+        region->engine->peak_noted_ns = -1;
         note_peak(region->engine);
     }
     region->rewound = FALSE;
@@ -214,7 +214,7 @@ void flow_region_wake(FlowRegion *region)
     schedule(region, next_wake_ns(region));
     FOR_EACH (FlowJob, job, region->jobs) {
         if (job->counted)
-            flow_job_punctuate(job);
+            flow_job_report_finished(job);
     }
 }
 
@@ -274,7 +274,7 @@ void flow_region_add(FlowJob *job)
 
 static void region_free(FlowRegion *region)
 {
-    leave_behind(region);
+    unlist_backlog(region);
     g_sequence_remove(region->entry);
     g_ptr_array_unref(region->jobs);
     g_ptr_array_unref(region->stages);

@@ -282,7 +282,7 @@ void flow_assign_replicas(FlowRegion *region)
     list_pes(region, visit);
     FOR_EACH (FlowStage, stage, region->stages) {
         if (stage->head->group_shares == NULL && has_keyed_part(stage))
-            flow_keys_trace(region, stage);
+            flow_find_group_shares(region, stage);
         FOR_EACH_VALUE (FlowPart, part, stage->parts)
             region->rewire_ns = MIN(region->rewire_ns, flow_window_next_change_ns(part->vertex));
         if (stage->replica == ORCA_NO_INDEX)

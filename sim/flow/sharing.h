@@ -55,7 +55,7 @@ typedef struct {
     uint64_t visit;
 
     /* The search for the level at which the uses are cut off. */
-    double level;
+    double level; /* of the capacity, per unit of weight */
     FlowDamping damping;
 } FlowLimit;
 

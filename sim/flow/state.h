@@ -1,7 +1,9 @@
 /* The flow engine's state, and what its files ask of each other. docs/flow.md explains the model.
  *
  * A stage is a queue, or one source replica's backlog, with the operators that run when a tuple
- * leaves it. A region is a set of connected jobs: it has one clock, and is solved as a whole. */
+ * leaves it. A region is a set of connected jobs: it has one clock, and is solved as a whole.
+ * A level is the tuples that a queue or a backlog holds, and room is the most that it can hold.
+ * Examples are tuples that are made to find out what operators do with them (example_tuples.c). */
 #pragma once
 
 #include "base/each.h"
@@ -62,20 +64,20 @@ typedef struct {
     double cpu_each_s; /* per tuple */
     double busy_each_s;
     double out_per_in;
-    double share; /* of the operator's input */
-    double mean_queue;
+    double share;      /* of the operator's input */
+    double mean_queue; /* the length that chance alone gives its queue */
     FlowClaim own_claim;
     FlowClaim
         *service;     /* that, or the claim of an earlier operator on the same thread and service */
     FlowModel *model; /* or NULL */
-    double in_closed_windows;
+    double in_closed_windows; /* input tuples, as is the next */
     double in_at_snapshot;
     uint64_t in_reported; /* by a sink, for checkpoints to commit */
 
     /* Sampling noise. */
-    double seen_in;
-    double drift;
-    double own_drift;
+    double seen_in;   /* its input as of the last sample */
+    double drift;     /* tuples by which its samples are ahead of `total` */
+    double own_drift; /* the part of that which is not its share of the operator's */
     double busy_drift_s;
     double offered;
     double absorbed;  /* drift that is not part of a source's present backlog */
@@ -133,6 +135,7 @@ typedef struct {
     double newest_s;
 } FlowDue;
 
+/* The due times at one position of a stream. A position counts the tuples before it. */
 typedef struct {
     double position;
     FlowDue due;
@@ -156,8 +159,8 @@ typedef struct {
     double growth;
     double slope; /* these two are scratch */
     double ceiling;
-    double serve_s;
-    double remote; /* the share of its output that leaves its host */
+    double serve_s; /* the service time of one tuple */
+    double remote;  /* the share of its output that leaves its host */
     FlowUse *lane_use;
     FlowUse *link_use;
     FlowAge ages[2]; /* of what it takes from a queue, at the ends of the last span */
@@ -211,6 +214,7 @@ typedef struct {
     FlowDue due[2]; /* of the first and the last */
 } FlowSetAside;
 
+/* What one stage sends to another's queue. */
 typedef struct {
     FlowUse use; /* of the receiver's queue; the amount is tuples sent per tuple taken */
     FlowStage *to;
@@ -235,7 +239,7 @@ typedef struct {
 } FlowOutlet;
 
 struct FlowStage {
-    FlowVertex *head;
+    FlowVertex *head; /* its first operator, whose queue or backlog it is */
     uint32_t replica; /* of a source; else ORCA_NO_INDEX */
 
     /* What it holds, in tuples. */
@@ -263,8 +267,8 @@ struct FlowStage {
     GPtrArray *links; /* owned; those that leave it */
     GPtrArray *feeds; /* of FlowLink: those that reach it */
     GPtrArray *uses;
-    FlowLimit inlet;
-    double room; /* of each replica */
+    FlowLimit inlet; /* the rate at which it can be sent tuples */
+    double room;     /* of each replica */
     double
         dead_share;  /* of its input goes to dead replicas that still have credit, or to no owner */
     gboolean closed; /* a replica takes nothing, so senders wait */
@@ -283,10 +287,10 @@ struct FlowStage {
     uint32_t credit_steps;
 
     /* Rates, in tuples per second. */
-    double capacity; /* if every replica had work */
-    double bound;    /* the lower of `capacity` and the tightest of its uses */
-    double second_bound;
-    const FlowUse *tightest;
+    double capacity;         /* if every replica had work */
+    double bound;            /* the lower of `capacity` and the tightest of its uses */
+    double second_bound;     /* what `bound` would be without `tightest` */
+    const FlowUse *tightest; /* the use that sets `bound`; or NULL */
     const FlowUse *aligning; /* a link that a checkpoint blocks; or NULL */
     double sent;             /* to it, with what goes to dead replicas */
     double inflow;
@@ -339,25 +343,25 @@ typedef struct {
     /* Its keys are those of earlier windows, else as measured, else drawn from `keys`. */
     const FlowVertex *earlier;
     FlowKeyGaps *key_gaps;
-    FlowKeyGaps *tuple_gaps;
+    FlowKeyGaps *tuple_gaps; /* the same, with all tuples as one key */
     Keys keys;
     double copies; /* tuples per draw */
-    gboolean even;
-    gboolean is_traced;
+    gboolean even; /* its source spaces tuples evenly */
+    gboolean keys_found;
     gboolean guessed; /* `keys` may not be what arrives */
     double lateness_s;
     double idle_s;
 
     /* The rest is for windows that close one by one. Others spread their results evenly. */
-    GArray *panes;    /* NULL if they are spread */
-    FlowDue input[2]; /* at the ends of the last span */
-    double newest_s;  /* of all input so far */
-    double tuples_per_due_s;
-    double active_s;        /* when it last had input or output */
-    double ticking_since_s; /* it looks for silence every `idle_s` from then on */
-    int64_t swept;          /* the first window that input has left open */
-    int64_t first_open;     /* the first that is to stay open */
-    int64_t next_window;    /* the first that has never closed */
+    GArray *panes;           /* NULL if they are spread */
+    FlowDue input[2];        /* at the ends of the last span */
+    double newest_s;         /* of all input so far */
+    double tuples_per_due_s; /* input per second of due time */
+    double active_s;         /* when it last had input or output */
+    double ticking_since_s;  /* it looks for silence every `idle_s` from then on */
+    int64_t first_left_open; /* the first window that input has left open */
+    int64_t first_open;      /* the first that is to stay open */
+    int64_t next_window;     /* the first that has never closed */
     gboolean is_closing;
     gboolean is_flushing; /* it closes them for want of input */
     double unsent;        /* results of the window that has closed */
@@ -396,8 +400,8 @@ struct FlowVertex {
     double *port_shares; /* by input port */
     double bytes;        /* of a tuple */
     double rate;
-    double drift;
-    gboolean varies;       /* its selectivity depends on its rate */
+    double drift;    /* while it is sampled: tuples by which its input is ahead of the even rate */
+    gboolean varies; /* its selectivity depends on its rate */
     FlowStage *main_stage; /* a sink's: the one that brings it most */
     gboolean finished;
     FlowDeliveries recent; /* a sink's, since its last sample */
@@ -414,8 +418,8 @@ struct FlowVertex {
     gboolean keys_guessed; /* `group_shares` may not be what arrives */
     FlowWindow window;
 
-    gboolean selects;          /* its model depends on what tuples hold */
-    gboolean behind_selection; /* or behind a choice of ports, in its own job */
+    gboolean selects;          /* it passes tuples on or not by what they hold, as a Filter does */
+    gboolean behind_selection; /* downstream of that or of a choice of ports, in its own job */
     gboolean behind_import;
     gboolean behind_sources;  /* more than one */
     const FlowVertex *source; /* one of those upstream in its job; or NULL */
@@ -429,13 +433,13 @@ struct FlowVertex {
     gboolean sources_differ; /* in what it passes on of them */
     gboolean drifts;         /* it treats early examples differently from late ones */
     GBytes *state; /* shared state in which it treats the examples of later operators; or NULL */
-    GHashTable *selectivities;
+    GHashTable *selectivities; /* what the examples showed, by shared state */
 
     Spike *spikes;
     FlowArrivals arrivals; /* these of a source */
     FlowPartition *partitions;
-    FlowArrivals expired;
-    FlowArrivals beginning;
+    FlowArrivals expired;   /* a cursor at the end of its retention */
+    FlowArrivals beginning; /* a cursor that stays at the start */
     FlowScatter scatter;
 };
 
@@ -477,13 +481,13 @@ struct FlowRegion {
     GPtrArray *lane_limits; /* owned */
     GPtrArray *uses;        /* of `limits`; owned */
     gboolean lossy;
-    gboolean varies;
+    gboolean varies;   /* an operator's selectivity depends on its rate */
     gboolean broken;   /* a PE has died and does not yet run again */
     int64_t rewire_ns; /* when the next cold PE is warm, or windows change */
 
     /* Until the next change. */
     FlowBooks per_s;
-    gboolean queued;
+    gboolean queued; /* a stage holds tuples, or is about to */
     double change_in_s;
     int64_t
         step_end_ns; /* when a source that lags reads on into tuples that came at another rate */
@@ -512,9 +516,9 @@ struct FlowEngine {
     FlowPool *services;
     GSequence *wake_queue;
     uint64_t last_sequence;
-    uint64_t visits;
-    GQueue behind;
-    int64_t peaked_ns;
+    uint64_t visits;       /* numbers the passes that list pools and limits, for their `visit` */
+    GQueue behind;         /* the regions that have a backlog */
+    int64_t peak_noted_ns; /* when the backlog was last compared with its peak */
     FlowStats *stats;
     GPtrArray *checkpointing; /* jobs */
     double replayed;
@@ -587,7 +591,8 @@ gboolean flow_job_is_steady(const FlowJob *job);
 double flow_job_offered(const FlowJob *job);
 /* Call once, at its end. Returns the tuples that it still holds. */
 double flow_job_close_books(const FlowJob *job);
-void flow_job_punctuate(FlowJob *job);
+/* Reports the PEs whose input has ended and drained. */
+void flow_job_report_finished(FlowJob *job);
 
 /* pe.c */
 void flow_pe_start(FlowJob *job, FlowHost *host, const OrcaCommand *command);
@@ -677,7 +682,7 @@ void flow_assign_replicas(FlowRegion *region);
 
 /* keys.c */
 /* Sets its head's `group_shares`, and `keys` for all of its operators. */
-void flow_keys_trace(FlowRegion *region, FlowStage *asking);
+void flow_find_group_shares(FlowRegion *region, FlowStage *asking);
 double flow_keys_distinct(const Keys *keys, double tuples);
 
 /* example_tuples.c */
@@ -701,7 +706,7 @@ FlowModelConfig flow_model_config(FlowVertex *vertex, uint32_t replica, uint32_t
 void flow_windows_open(FlowJob *job);
 void flow_windows_find_rates(FlowRegion *region);
 /* Finds where its keys come from. It needs the vertex's `keys`. */
-void flow_window_trace(FlowVertex *vertex);
+void flow_window_find_keys(FlowVertex *vertex);
 void flow_window_clear(FlowWindow *window);
 int64_t flow_window_next_change_ns(const FlowVertex *vertex);
 double flow_window_keys(FlowVertex *vertex, double tuples, double in_per_s, gboolean by_key);
@@ -734,6 +739,7 @@ const OrcaFlow *flow_query_model(const FlowVertex *vertex, FlowTask *task);
 double flow_query_results(FlowVertex *vertex);
 /* By output port. */
 const double *flow_selectivity(const FlowVertex *vertex, const FlowTask *task);
+/* How often each operator of a stage runs, and what it sends, per tuple that the stage takes. */
 void flow_find_visits(FlowRegion *region);
 void flow_find_demands(FlowRegion *region);
 

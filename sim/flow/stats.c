@@ -127,6 +127,7 @@ static void add_latency(FlowStats *stats, double latency_s, double tuples)
     stats->latencies[orca_histogram_bucket((int64_t)latency_ns)] += tuples;
 }
 
+/* Tuples whose age goes evenly from `first_s` to `last_s`. */
 static void add_ramp(FlowStats *stats, double first_s, double last_s, double tuples,
                      const FlowDelay *delay)
 {

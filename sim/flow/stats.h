@@ -42,9 +42,9 @@ typedef struct {
     double late_carry_s;  /* seconds that are late by chance and have not been marked yet */
     double chance_alerts; /* more than `late` shows, which has such seconds side by side */
     GArray *late;         /* these four have a bit for each second */
-    GArray *behind;
-    GArray *delivering; /* tuples were delivered */
-    GArray *dropped;    /* tuples were shed or lost */
+    GArray *behind;       /* a tuple was overdue, or a PE was down */
+    GArray *delivering;   /* tuples were delivered */
+    GArray *dropped;      /* tuples were shed or lost */
     GArray *failures_ns;
 } FlowStats;
 

@@ -262,7 +262,7 @@ static FlowVertex *only_producer(const FlowVertex *vertex)
 
 /* Follows the input back to a source or to earlier windows, as long as nothing but the number of
  * tuples changes on the way. FALSE if something else does. */
-static gboolean trace_origin(FlowVertex *vertex)
+static gboolean find_key_origin(FlowVertex *vertex)
 {
     FlowWindow *window = &vertex->window;
     gboolean thinned = FALSE;
@@ -306,19 +306,19 @@ void flow_window_clear(FlowWindow *window)
     g_clear_pointer(&window->tuple_gaps, g_free);
 }
 
-void flow_window_trace(FlowVertex *vertex)
+void flow_window_find_keys(FlowVertex *vertex)
 {
     FlowWindow *window = &vertex->window;
 
-    if (window->is_traced)
+    if (window->keys_found)
         flow_panes_keep_keys(vertex);
-    window->is_traced = TRUE;
+    window->keys_found = TRUE;
     flow_window_clear(window);
     window->earlier = NULL;
     window->keys = vertex->keys;
     window->copies = 1;
     window->guessed = FALSE;
-    if (trace_origin(vertex))
+    if (find_key_origin(vertex))
         return;
 
     g_autoptr(GByteArray) examples = flow_example_tuples(vertex);

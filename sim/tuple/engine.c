@@ -76,7 +76,7 @@ static void change_directory(SimEngine *engine, const OrcaCommand *command)
 {
     Job *job = table_get(engine->sites[command->site].jobs, command->job);
 
-    job_outdate(engine, command->site, command->job);
+    job_mark_stale(engine, command->site, command->job);
     if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
         engine->stats.books.lost += command->tuples;
         if (job != NULL)
@@ -95,7 +95,7 @@ static void control(Process *process, const OrcaCommand *command)
 {
     Worker *worker = &process->workers[process->job->entry->graph->vertices[command->vertex].lane];
 
-    island_join(process);
+    island_dissolve(process);
     orca_lane_control(worker->lane, command->vertex, command->control, command->name,
                       command->text);
     worker_wake(worker);
@@ -179,7 +179,7 @@ static void set_hung(SimEngine *engine, uint32_t site, uint32_t pe, gboolean hun
 
     if (process == NULL || !process->alive || process->workers[0].hung == (bool)hung)
         return;
-    island_join(process);
+    island_dissolve(process);
     for (uint32_t i = 0; i < process->worker_count; i++) {
         process->workers[i].hung = hung;
         if (process->running)

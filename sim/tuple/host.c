@@ -110,7 +110,7 @@ static void update(Host *host)
     for (guint i = 0; host->shared && !was_shared && i < host->workers->len; i++) {
         Worker *worker = host->workers->pdata[i];
 
-        island_join(worker->process);
+        island_dissolve(worker->process);
         if (worker->phase != WORKER_TIMED || worker->spans[worker->span].kind != SPAN_CPU)
             continue;
         host_share(host, worker, worker->alarm.at_ns - now_ns);

@@ -86,7 +86,7 @@ Calendar *island_calendar(SimEngine *engine, const Job *job, uint32_t unit)
     return own->nodes != NULL ? own : &engine->calendar;
 }
 
-void island_join(const Process *process)
+void island_dissolve(const Process *process)
 {
     SimEngine *engine = process->workers[0].engine;
     Calendar *calendar = island_calendar(engine, process->job, process->unit);

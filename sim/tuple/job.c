@@ -87,7 +87,7 @@ void job_checkpoint(const Job *job, const OrcaCommand *command)
         for (uint32_t lane = 0; process->running && lane < process->worker_count; lane++) {
             Worker *worker = &process->workers[lane];
 
-            upload_expedite(worker);
+            upload_finish_now(worker);
             if (command->kind == ORCA_COMMAND_CHECKPOINT)
                 orca_lane_checkpoint(worker->lane, command->checkpoint);
             else
@@ -135,7 +135,7 @@ static Job *mark_stale(SimEngine *engine, uint32_t site, uint32_t number)
     return job;
 }
 
-void job_outdate(SimEngine *engine, uint32_t site, uint32_t number)
+void job_mark_stale(SimEngine *engine, uint32_t site, uint32_t number)
 {
     const Job *job = mark_stale(engine, site, number);
 

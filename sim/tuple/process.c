@@ -81,7 +81,7 @@ static void start_worker(Worker *worker, Host *host)
     });
     host_add_worker(host, worker);
     if (host->shared)
-        island_join(process);
+        island_dissolve(process);
 }
 
 void process_start(SimEngine *engine, const OrcaCommand *command)
@@ -148,7 +148,7 @@ void process_run(Process *process, GBytes *blob)
 
 void process_retire(Process *process)
 {
-    island_join(process);
+    island_dissolve(process);
     FOR_EACH_IN (Worker, worker, process->workers, process->worker_count) {
         orca_lane_flush(worker->lane, worker->engine->now_ns);
         orca_lane_retire(worker->lane);

@@ -124,8 +124,8 @@ struct Process {
     gboolean alive;
     gboolean running;
     gboolean finished;
-    gboolean broken; /* it died, and does not run again yet */
-    int64_t ran_ns;
+    gboolean broken;       /* it died, and does not run again yet */
+    int64_t ran_ns;        /* when it began to run */
     int64_t parked_due_ns; /* of the oldest tuple in the state blob that it last left */
     uint32_t worker_count;
     Worker workers[];
@@ -192,8 +192,8 @@ struct SimEngine {
     Worker *first_ready;
     Worker **last_ready;
     uint64_t backlog;
-    uint64_t noted_backlog;
-    uint32_t idle_steps; /* since time last moved, or a tuple last came from outside */
+    uint64_t noted_backlog; /* as of the last of `backlog_changes` */
+    uint32_t idle_steps;    /* since time last moved, or a tuple last came from outside */
     gboolean reported;
     OrcaStats stats;
 
@@ -207,7 +207,7 @@ struct SimEngine {
     Service *services;
     GPtrArray *stale_jobs;
     GArray *samples;
-    Alarm inspection;
+    Alarm inspection; /* looks for the oldest pending tuple, once a second */
     GError *refusal;
     Wan *wan; /* NULL until a stream crosses between sites */
     GPtrArray *wan_links;
@@ -257,7 +257,7 @@ void worker_add_times(Worker *worker, OrcaSample *samples);
 /* Runs one calendar. The main one stops early after a report, and now and then. */
 void tuple_run_until(SimEngine *engine, const Calendar *calendar, int64_t until_ns);
 
-/* island.c */
+/* island.c: an island is an independent part of a job, with a calendar of its own. */
 typedef struct {
     int64_t at_ns;
     int64_t tuples;
@@ -268,7 +268,7 @@ void islands_free(SimEngine *engine, Job *job);
 Calendar *island_calendar(SimEngine *engine, const Job *job, uint32_t unit);
 
 /* The PE's island, if it is on one, goes back to the main calendar for good. */
-void island_join(const Process *process);
+void island_dissolve(const Process *process);
 void islands_run_until(SimEngine *engine, int64_t until_ns);
 
 /* hooks.c */
@@ -302,7 +302,7 @@ void tuple_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);
 
 /* upload.c */
 void upload_begin(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes);
-void upload_expedite(Worker *worker);
+void upload_finish_now(Worker *worker); /* if one is under way */
 void upload_drop(Worker *worker);
 
 /* process.c */
@@ -324,7 +324,7 @@ Process *process_find(const SimEngine *engine, uint32_t site, uint32_t pe, uint3
 void job_add(SimEngine *engine, const OrcaCommand *command);
 void tuple_job_free(SimEngine *engine, Job *job);
 /* Marks it, and the jobs connected to it, as stale. */
-void job_outdate(SimEngine *engine, uint32_t site, uint32_t number);
+void job_mark_stale(SimEngine *engine, uint32_t site, uint32_t number);
 void jobs_rewire(SimEngine *engine);
 void job_checkpoint(const Job *job, const OrcaCommand *command); /* begins or abandons one */
 void job_rewind(const Process *process, uint32_t vertex, GBytes *blob);

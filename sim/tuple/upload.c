@@ -34,7 +34,7 @@ void upload_begin(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes
     fire(&worker->upload_alarm);
 }
 
-void upload_expedite(Worker *worker)
+void upload_finish_now(Worker *worker)
 {
     if (worker->upload.part != NULL)
         deliver(worker);
