@@ -54,9 +54,9 @@ struct BuildOperator {
     const OrcaTraceSummary *trace; /* the trace that its tuples come from, or NULL */
     BuildReplicas replicas;
     uint32_t request_millicores;
-    gboolean threaded;
-    double cost_ns; /* the declared mean */
-    double busy_ns; /* the same, with the wait */
+    gboolean threaded; /* its input has a queue and a thread of its own within the PE */
+    double cost_ns;    /* the declared mean */
+    double busy_ns;    /* the same, with the wait */
 };
 
 typedef struct {

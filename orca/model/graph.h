@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     char *trace; /* or NULL for `rate_per_s` */
     double rate_per_s;
-    gboolean even;
+    gboolean even;    /* arrivals="even": equally spaced, rather than Poisson */
     gboolean counted; /* it ends after `count` tuples */
     uint64_t count;
     Keys keys;

@@ -94,7 +94,7 @@ static void send_barriers(Instance *instance)
             continue;
         outlet->barrier = instance->lane->checkpoint;
         outlet->before_barrier = outlet->outbox.count;
-        orca_outlet_list(outlet);
+        orca_outlet_schedule_flush(outlet);
     }
 }
 

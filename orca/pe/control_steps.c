@@ -200,7 +200,7 @@ static void punctuate(Instance *instance)
     instance->ended = true;
     FOR_EACH_OUTLET (outlet, instance) {
         outlet->final_due = outlet->fan->edge != ORCA_NO_INDEX;
-        orca_outlet_list(outlet);
+        orca_outlet_schedule_flush(outlet);
     }
 }
 

@@ -73,18 +73,18 @@ static OrcaTuple *draft(OrcaOperator *op, uint32_t port, const OrcaTuple *origin
 
         if (orca_projection_length(map, origin) <= ORCA_TUPLE_MAX_BYTES) {
             orca_project(map, origin, tuple);
-            instance->draft_is_fresh = false;
+            instance->draft_is_originless = false;
             return tuple;
         }
         orca_instance_fail(instance, "a tuple has grown past 1 MiB; put less text in it");
     }
 
     uint64_t serial =
-        instance->fresh_drafts++ * instance->info.parallelism + instance->info.replica;
+        instance->originless_drafts++ * instance->info.parallelism + instance->info.replica;
     *tuple = (OrcaTuple){.due_ns = instance->lane->now_ns, .key = serial, .serial = serial};
     orca_tuple_empty(tuple, schema_of(instance, ORCA_OUTPUT, port));
     tuple->bytes = tuple->length;
-    instance->draft_is_fresh = true;
+    instance->draft_is_originless = true;
     return tuple;
 }
 
@@ -101,7 +101,7 @@ static void set_text(OrcaOperator *op, OrcaTuple *tuple, const OrcaField *field,
         orca_instance_fail(instance, "a tuple has grown past 1 MiB; put less text in it");
     } else {
         orca_tuple_put_text(tuple, field->index, text, length);
-        if (instance->draft_is_fresh)
+        if (instance->draft_is_originless)
             tuple->bytes += (uint32_t)length;
     }
 }

@@ -182,7 +182,7 @@ static void look_for_end(Instance *instance)
 static void resize_window(Inlet *inlet, const InputGate *gate, uint32_t senders)
 {
     inlet->window = share_of(gate->share, inlet->link.name.from.replica % senders, senders);
-    inlet_list(inlet->owner->lane, inlet);
+    inlet_schedule_flush(inlet->owner->lane, inlet);
 }
 
 void orca_instance_rewire_inlets(Instance *instance)
@@ -200,12 +200,12 @@ void orca_instance_rewire_inlets(Instance *instance)
     look_for_end(instance);
 }
 
-void orca_instance_list_inlets(Instance *instance)
+void orca_instance_schedule_inlet_flushes(Instance *instance)
 {
     FOR_EACH (const InputGate, gate, instance->gates) {
         FOR_EACH (Inlet, inlet, gate->inlets)
             if (inlet != NULL)
-                inlet_list(instance->lane, inlet);
+                inlet_schedule_flush(instance->lane, inlet);
     }
 }
 
@@ -328,7 +328,7 @@ G_GNUC_NO_INLINE static gboolean receive_signal(Inlet *inlet, const OrcaMessage 
     } else {
         inlet->state = LINK_CLOSING;
     }
-    inlet_list(instance->lane, inlet);
+    inlet_schedule_flush(instance->lane, inlet);
     return TRUE;
 }
 

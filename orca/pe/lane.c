@@ -174,7 +174,7 @@ void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *blob)
     }
     orca_lane_unpack(lane, blob);
     for (uint32_t i = 0; i < lane->count; i++)
-        orca_instance_list_inlets(&lane->instances[i]);
+        orca_instance_schedule_inlet_flushes(&lane->instances[i]);
     orca_lane_end(lane, now_ns);
 }
 

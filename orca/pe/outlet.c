@@ -21,7 +21,7 @@ void orca_instance_block(Instance *instance, gboolean blocked)
         orca_instance_hold(instance->callers->pdata[i], blocked);
 }
 
-void orca_outlet_list(Outlet *outlet)
+void orca_outlet_schedule_flush(Outlet *outlet)
 {
     OrcaLane *lane = outlet->fan->owner->lane;
 
@@ -148,7 +148,7 @@ gboolean orca_outlet_receive(Outlet *outlet, const OrcaMessage *message)
     outlet->credits += message->count;
     if (G_LIKELY(outlet->ready == 0))
         return FALSE;
-    orca_outlet_list(outlet);
+    orca_outlet_schedule_flush(outlet);
     return TRUE;
 }
 

@@ -107,7 +107,7 @@ static void give_up_unsent(Instance *instance, const OrcaVertex *sharded, Outlet
     outlet->ready = outlet->outbox.count;
     outlet->barrier = 0;
     orca_outlet_update(outlet);
-    orca_outlet_list(outlet);
+    orca_outlet_schedule_flush(outlet);
 }
 
 static void give_up_queued(Instance *instance)
@@ -126,7 +126,7 @@ static void give_up_queued(Instance *instance)
         instance->restored -= queued->inlet->restored ? 1 : 0;
     }
     fifo_clear(&all);
-    orca_instance_list_inlets(instance);
+    orca_instance_schedule_inlet_flushes(instance);
 }
 
 static void give_up_tuples(Instance *instance)

@@ -72,7 +72,7 @@ struct FanOut {
     uint32_t count;
     uint32_t turn;
     uint32_t key_groups; /* 0: in turn */
-    uint32_t key_stride;
+    uint32_t key_stride; /* keys_stride(key_groups) */
 
     /* Where the receiver rebalances: by key group, or those that take turns. One more outlet, the
      * last, has no link and keeps the tuples that are for nobody. */
@@ -143,11 +143,11 @@ struct Instance {
     Traffic *inputs;
     Output *outputs;
     uint32_t output_count;
-    uint32_t port;     /* of the tuple in process() */
-    uint32_t blockers; /* starved outlets and congested operators that it can reach by calls */
-    bool charged;      /* the world's charge() hook is called for it */
-    bool charged_on_emit;
-    bool carrying; /* the tuple in process() has been neither passed on nor shed */
+    uint32_t port;        /* of the tuple in process() */
+    uint32_t blockers;    /* starved outlets and congested operators that it can reach by calls */
+    bool charged;         /* the world's charge() hook is called for it */
+    bool charged_on_emit; /* a reader: the hook is called for each tuple that it emits */
+    bool carrying;        /* the tuple in process() has been neither passed on nor shed */
     bool is_sink;
     bool log_ready;
     bool io_ready;
@@ -184,8 +184,8 @@ struct Instance {
     GArray *readings;
     OrcaTuple *draft;            /* the output tuple that orca_draft() gives it to fill in */
     OrcaProjection **draft_maps; /* by input port and then output port; made on first use */
-    uint64_t fresh_drafts;
-    bool draft_is_fresh;
+    uint64_t originless_drafts;  /* how many were made with a NULL `origin` */
+    bool draft_is_originless;
 };
 
 typedef struct {
@@ -270,7 +270,8 @@ extern const OrcaOperatorHost orca_operator_host;
 /* outlet.c */
 void orca_instance_block(Instance *instance, gboolean blocked);
 void orca_instance_hold(Instance *instance, gboolean held); /* it alone, not its callers */
-void orca_outlet_list(Outlet *outlet);
+void orca_outlet_schedule_flush(Outlet *outlet);
+/* Sets `starved`, and blocks or unblocks its operator to match. */
 void orca_outlet_update(Outlet *outlet);
 void orca_outlet_flush(OrcaLane *lane, Outlet *outlet);
 void orca_outlet_close(Outlet *outlet);
@@ -279,12 +280,13 @@ gboolean orca_outlet_receive(Outlet *outlet, const OrcaMessage *message);
 /* inlet.c */
 void orca_instance_add_gates(Instance *instance, const OrcaJobEntry *job);
 void orca_inlet_flush(OrcaLane *lane, Inlet *inlet);
-void orca_instance_list_inlets(Instance *instance);
+void orca_instance_schedule_inlet_flushes(Instance *instance);
 void orca_instance_rewire_inlets(Instance *instance);
 void orca_instance_free_inlets(Instance *instance);
 OrcaLink *orca_instance_inlet(Instance *instance, const OrcaLinkName *name, gboolean opening);
 gboolean orca_instance_inlets_closed(const Instance *instance);
 uint32_t orca_instance_count_senders(const Instance *instance);
+/* Has them fill `queue` again, rather than `aligning`. */
 void orca_instance_rejoin_inlets(Instance *instance);
 gboolean orca_instance_senders_have_seen(const Instance *instance, uint32_t generation);
 
@@ -378,7 +380,7 @@ static inline void outlet_append(OrcaLane *lane, Outlet *outlet, const OrcaTuple
     }
 }
 
-static inline void inlet_list(OrcaLane *lane, Inlet *inlet)
+static inline void inlet_schedule_flush(OrcaLane *lane, Inlet *inlet)
 {
     if (!inlet->listed) {
         inlet->listed = true;

@@ -40,8 +40,8 @@ typedef struct {
 
     /* Private. */
     GArray *seconds;
-    guint settled_count; /* of `seconds`: those that `settled_violation_s` covers */
-    double settled_violation_s;
+    guint settled_count;        /* of `seconds`: those that `settled_violation_s` covers */
+    double settled_violation_s; /* as orca_stats_violation_so_far() last gave it */
     int64_t settled_delivered_ns;
     uint64_t dropped_seen;
     GArray *failures_ns;

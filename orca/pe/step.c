@@ -163,14 +163,14 @@ static inline void return_credit(OrcaLane *lane, Inlet *inlet)
     inlet->held--;
     if (G_UNLIKELY(inlet->restored)) {
         instance->restored--;
-        orca_instance_list_inlets(instance);
+        orca_instance_schedule_inlet_flushes(instance);
         if (lane->config.eager)
             orca_lane_flush(lane, lane->now_ns);
         return;
     }
 
     if (!lane->config.eager)
-        inlet_list(lane, inlet);
+        inlet_schedule_flush(lane, inlet);
     else if (!credit_opposite(inlet))
         orca_inlet_flush(lane, inlet);
     if (G_UNLIKELY(lane->crosses) && inlet->link.name.from.pe != lane->config.pe)
@@ -278,7 +278,7 @@ static void deliver(OrcaLane *lane, int64_t now_ns)
     lane->delivery_count = 0;
 }
 
-/* The same for orca_outlet_flush(), and a step that put out one tuple. */
+/* What orca_outlet_flush() and its message would do after a step that put out one tuple. */
 static inline gboolean send_to_opposite(OrcaLane *lane, Outlet *outlet)
 {
     Inlet *opposite = (Inlet *)outlet->link.opposite;
@@ -312,7 +312,7 @@ static inline void release(OrcaLane *lane, Outlet *outlet)
         return;
     }
     if (!outlet->listed)
-        orca_outlet_list(outlet);
+        orca_outlet_schedule_flush(outlet);
     if (outlet->ready > outlet->credits)
         orca_outlet_update(outlet);
 }

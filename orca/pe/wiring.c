@@ -83,7 +83,7 @@ FanOut *orca_instance_fan(const Instance *instance, uint32_t edge, uint32_t site
     return NULL;
 }
 
-static void unlist(OrcaLane *lane, Outlet *outlet)
+static void unschedule(OrcaLane *lane, Outlet *outlet)
 {
     for (Outlet **at = &lane->touched; outlet->touched; at = &(*at)->next_touched) {
         if (*at == outlet) {
@@ -103,7 +103,7 @@ static void unlist(OrcaLane *lane, Outlet *outlet)
 
 static void free_outlet(OrcaLane *lane, Outlet *outlet)
 {
-    unlist(lane, outlet);
+    unschedule(lane, outlet);
     orca_link_forget(lane, &outlet->link);
     lane->config.books->lost += outlet->outbox.count;
     fifo_clear(&outlet->outbox);
@@ -181,7 +181,7 @@ static void resize(FanOut *fan, uint32_t count)
         reroute(fan, &old[i]->outbox, old[i]->outbox.count, FALSE);
     for (uint32_t i = 0; i < count; i++) {
         if (!lane->in_step)
-            unlist(lane, fan->outlets[i]);
+            unschedule(lane, fan->outlets[i]);
         orca_outlet_update(fan->outlets[i]);
     }
     for (uint32_t i = 0; i < old_count; i++)
@@ -231,9 +231,9 @@ static void reroute_all(FanOut *fan, Outlet **outlets, uint32_t count)
     }
     for (uint32_t i = 0; i < fan->count; i++) {
         if (!lane->in_step)
-            unlist(lane, fan->outlets[i]);
+            unschedule(lane, fan->outlets[i]);
         orca_outlet_update(fan->outlets[i]);
-        orca_outlet_list(fan->outlets[i]);
+        orca_outlet_schedule_flush(fan->outlets[i]);
     }
 }
 
@@ -293,7 +293,7 @@ static void open_link(Outlet *outlet, uint32_t replica, const OrcaPeStatus *peer
     outlet->generation = 0;
     outlet->final_due = fan->owner->ended && fan->edge != ORCA_NO_INDEX;
     link_send(lane, &outlet->link, ORCA_MESSAGE_OPEN, fan->local ? 1 : count_siblings(lane));
-    orca_outlet_list(outlet);
+    orca_outlet_schedule_flush(outlet);
 }
 
 static void follow_peer(Outlet *outlet, uint32_t replica, const OrcaPeStatus *peer)

@@ -17,7 +17,7 @@ int32_t service_priority(const Job *job)
     return priority;
 }
 
-OrcaNode *service_ranked_application(Job *job)
+OrcaNode *service_boosted_application(Job *job)
 {
     int32_t priority = service_priority(job);
     char text[sizeof "-2147483648"];
@@ -32,7 +32,7 @@ OrcaNode *service_ranked_application(Job *job)
     return application;
 }
 
-void service_rank_jobs(OrcaService *service)
+void service_update_priorities(OrcaService *service)
 {
     FOR_EACH (const Config, config, service->configs) {
         Job *job = config->job;

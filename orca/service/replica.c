@@ -8,7 +8,7 @@ static gboolean is_latency(int builtin)
     return builtin == ORCA_LATENCY_MEAN_S || builtin == ORCA_LATENCY_P99_S;
 }
 
-/* What a replica that does not exist has none of. */
+/* Counters, queue size and backlog: they are zero for a replica that does not exist. */
 static gboolean is_amount(int builtin)
 {
     return builtin <= ORCA_BACKLOG;

@@ -24,8 +24,8 @@ typedef struct {
     int64_t previous_ns; /* negative until it has been sampled */
     int64_t started_ns;
     int64_t pushed_ns; /* of its own newest sample, usable or not */
-    gboolean fresh;
-    gboolean absent; /* it does not run, and the others have its share */
+    gboolean fresh;    /* its newest sample is recent and usable */
+    gboolean absent;   /* it does not run, and the others have its share */
     uint32_t own_count;
     OwnMeter *own;
     Meter meters[ORCA_BUILTIN_COUNT];
@@ -53,9 +53,9 @@ typedef struct {
     int64_t span_ns;
     gboolean counter;
 
-    uint32_t present;
+    uint32_t present; /* how many replicas or logs have given a value */
     gboolean missing;
-    double weight;
+    double weight; /* of a mean latency: the sum of the input rates */
 } Total;
 
 /* Samples from before `oldest_ns` are stale. `running` says, by replica, whether one that has

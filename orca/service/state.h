@@ -76,9 +76,9 @@ struct Job {
     uint32_t number;
     JobState state;
     OrcaGraph *graph;
-    Config *config;  /* or NULL */
-    char *base_name; /* of its name */
-    uint32_t ordinal;
+    Config *config;           /* or NULL */
+    char *base_name;          /* of its name */
+    uint32_t ordinal;         /* the 2 of "name-2" */
     int64_t priority_boost;   /* over its own, as its site was last told */
     gboolean awaits_adoption; /* it was inherited, and the policy has not submitted it */
     int64_t submitted_ns;
@@ -139,7 +139,7 @@ struct OrcaService {
     GPtrArray *jobs; /* by number */
     GPtrArray *live; /* jobs that the site has been asked for, oldest first */
     GHashTable *jobs_by_name;
-    GHashTable *ordinals; /* the stem of a job's name to its last ordinal */
+    GHashTable *ordinals; /* a job's `base_name` to its last ordinal */
 
     GPtrArray *application_names; /* ends with NULL */
     GHashTable *applications;
@@ -331,8 +331,8 @@ void service_on_suspension(OrcaService *service, const OrcaNotice *notice);
 /* priority.c */
 int32_t service_priority(const Job *job);
 OrcaNode *
-service_ranked_application(Job *job); /* a copy to submit it by; NULL if its own will do */
-void service_rank_jobs(OrcaService *service);
+service_boosted_application(Job *job); /* a copy to submit it by; NULL if its own will do */
+void service_update_priorities(OrcaService *service);
 
 /* config.c */
 const OrcaNode *service_keep_application(OrcaService *service, const OrcaNode *application);

@@ -158,6 +158,7 @@ void orca_step_log_return(OrcaStepLog *step_log, int64_t now_ns)
     step_log->returned_ns = MAX(step_log->returned_ns, now_ns);
 }
 
+/* A step that the step log makes itself. */
 static QueuedStep *own_step(int64_t at_ns, const OrcaNotice *notice)
 {
     QueuedStep *queued = queued_new(at_ns, notice);

@@ -68,10 +68,10 @@ void service_submit_producers(OrcaService *service, Config *consumer)
 
 static void launch(OrcaService *service, Job *job, const char *refusal)
 {
-    g_autoptr(OrcaNode) ranked = service_ranked_application(job);
+    g_autoptr(OrcaNode) boosted = service_boosted_application(job);
     OrcaSubmission submission = job->submission;
 
-    submission.application = ranked != NULL ? ranked : submission.application;
+    submission.application = boosted != NULL ? boosted : submission.application;
     service_act(service,
                 (ActionSpec){.request = {ORCA_REQUEST_SUBMIT, .name = job->entity->name,
                                          .text = job->base_name, .submit.submission = submission},
@@ -209,7 +209,7 @@ static void advance_collection(OrcaService *service, gboolean collect)
 void service_advance_jobs(OrcaService *service, gboolean collect)
 {
     service->jobs_wake_ns = NEVER_NS;
-    service_rank_jobs(service);
+    service_update_priorities(service);
     advance_submissions(service);
     advance_collection(service, collect);
 }

@@ -395,7 +395,7 @@ static gboolean awaits_rollback(const Change *change)
     const Job *job = change->job;
 
     return job->rebalances && !starts_whole_job(change) &&
-           (job->checkpoints.damaged || changes_start_whole_job(job));
+           (job->checkpoints.rollback_due || changes_start_whole_job(job));
 }
 
 /* Goes as far as it can; TRUE at the end. */

@@ -274,8 +274,8 @@ static void begin(OrcaSite *site, Job *job)
 gboolean checkpoint_is_possible(const Job *job)
 {
     if (job->rebalances)
-        return !job->checkpoints.damaged && groups_are_settled(job);
-    return job->idle_members == 0 && !job->checkpoints.damaged && job->changes.length == 0;
+        return !job->checkpoints.rollback_due && groups_are_settled(job);
+    return job->idle_members == 0 && !job->checkpoints.rollback_due && job->changes.length == 0;
 }
 
 void checkpoints_advance(OrcaSite *site, Job *job)

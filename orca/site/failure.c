@@ -15,7 +15,7 @@ static void give_up_on(OrcaSite *site, Pe *pe)
     if (pe->job->has_run && harms)
         meters_backdate(site, site->now_ns - site->spec->platform.detection_ns);
     change_pe_failed(site, pe);
-    pe->job->checkpoints.damaged |= harms && job_resumes(pe->job);
+    pe->job->checkpoints.rollback_due |= harms && job_resumes(pe->job);
 }
 
 static void notify_failure(OrcaSite *site, const Pe *pe, const Host *host, const char *reason)
@@ -41,8 +41,8 @@ void failure_of_pe(OrcaSite *site, Pe *pe, const char *reason)
     notify_failure(site, pe, pe->host, reason);
 
     /* No scenario planned this one, and a policy that restarts the PE would hide it. */
-    if (g_str_has_prefix(reason, "operator '") && !pe->warned_of) {
-        pe->warned_of = TRUE;
+    if (g_str_has_prefix(reason, "operator '") && !pe->warned_of_failure) {
+        pe->warned_of_failure = TRUE;
         outbox_warn(site, "operator_failed", "%s", reason);
     }
 }

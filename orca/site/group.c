@@ -298,7 +298,7 @@ static void advance(OrcaSite *site, Job *job, uint32_t index)
         group->interrupted = unit->parallelism > 0;
         return;
     }
-    if (job->checkpoints.damaged || any_revokes(unit))
+    if (job->checkpoints.rollback_due || any_revokes(unit))
         return;
     if (group->stale) {
         group->stale = FALSE;

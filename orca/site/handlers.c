@@ -24,7 +24,7 @@ static void cancel(OrcaSite *site, Job *job, const OrcaRequest *request)
 static void set_priority(OrcaSite *site, Job *job, const OrcaRequest *request)
 {
     job->priority = request->priority;
-    site->ranks_jobs = TRUE;
+    site->has_priorities = TRUE;
     notify_settings(site, job);
     outbox_done(site, job->orchestrator, request->action);
 }

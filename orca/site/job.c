@@ -156,7 +156,7 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
     job->orchestrator = orchestrator;
     job->handle = request->job;
     job->priority = job->graph->priority;
-    site->ranks_jobs |= job->graph->ranked;
+    site->has_priorities |= job->graph->ranked;
     FOR_EACH_IN (const OrcaVertex, vertex, job->graph->vertices, job->graph->vertex_count)
         site->commits_by_clock |= vertex->feed != NULL && vertex->feed->commit_ns > 0;
     job->submitted = orca_request_copy(request);

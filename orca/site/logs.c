@@ -16,7 +16,7 @@ struct Log {
     int64_t before_ns;
     double *processed; /* as of the newest push */
     double *committed;
-    Commits *commits; /* NULL unless it commits by the clock */
+    Commits *commits; /* NULL unless it commits on a timer */
 };
 
 void site_logs_init(Job *job)

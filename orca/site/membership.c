@@ -106,7 +106,7 @@ void members_rescale(OrcaSite *site, Job *job, const OrcaRequest *request)
 void members_restart(OrcaSite *site, Pe *pe)
 {
     if (pe->phase == ORCA_PHASE_RUNNING && job_resumes(pe->job)) {
-        pe->job->checkpoints.damaged = TRUE;
+        pe->job->checkpoints.rollback_due = TRUE;
     } else if (pe->phase == ORCA_PHASE_RUNNING) {
         pe_kill(site, pe, ORCA_PHASE_WAITING);
     } else if (pe->phase != ORCA_PHASE_WAITING && !pe->suspended) {
@@ -117,7 +117,7 @@ void members_restart(OrcaSite *site, Pe *pe)
 /* Those that run go back together. They do not wait for those that are down, which join later. */
 void members_roll_back(OrcaSite *site, Job *job)
 {
-    if (!job->checkpoints.damaged || changes_start_whole_job(job))
+    if (!job->checkpoints.rollback_due || changes_start_whole_job(job))
         return;
 
     g_autoptr(GPtrArray) members = rollback_list_members(job);

@@ -95,7 +95,7 @@ void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figu
     figures->downtime_s += ns_to_seconds(down_ns);
     figures->rescales += meters->rescales;
     figures->pe_failures += meters->pe_failures;
-    figures->ranked |= site->ranks_jobs;
+    figures->ranked |= site->has_priorities;
     figures->suspensions += meters->suspensions;
     add_checkpoint_figures(&figures->checkpoints, &meters->checkpoints);
     FOR_EACH (const Pe, pe, site->pes) {

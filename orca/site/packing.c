@@ -27,7 +27,7 @@ void packing_free(Packing *packing)
     g_free(packing);
 }
 
-void packing_step_down(Packing *packing)
+void packing_next_priority(Packing *packing)
 {
     FOR_EACH_VALUE (Bin, bin, packing->bins) {
         bin->above = bin->used;
@@ -109,7 +109,7 @@ gboolean packing_add(Packing *packing, const Job *job)
     }
     g_ptr_array_sort(pes, compare_loads);
 
-    /* A suspended job is packed afresh. Were one that runs not, it could be stopped and resumed in
-     * turn for ever. */
+    /* A suspended job has no hosts, and is packed from scratch. One that runs gets that try too,
+     * or it could be stopped and resumed in turn for ever. */
     return pack(packing, pes, TRUE) || pack(packing, pes, FALSE);
 }

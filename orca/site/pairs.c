@@ -68,7 +68,7 @@ static void start_standby(OrcaSite *site, Pe *pe)
 
 void pairs_advance(OrcaSite *site, Job *job)
 {
-    if (!job_has_pairs(job) || job->changes.length > 0 || job->checkpoints.damaged)
+    if (!job_has_pairs(job) || job->changes.length > 0 || job->checkpoints.rollback_due)
         return;
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
         for (uint32_t replica = 0; replica < job->units[unit].pes->len; replica++) {

@@ -101,7 +101,7 @@ static Progress try_restart(const Pass *pass, const PendingRequest *pending)
         members_restart(pass->site, pe);
         return PROGRESS_WAITING;
     }
-    if (job_resumes(job) && (pe->phase != ORCA_PHASE_STOPPED || job->checkpoints.damaged))
+    if (job_resumes(job) && (pe->phase != ORCA_PHASE_STOPPED || job->checkpoints.rollback_due))
         return try_rollback(pass);
 
     gboolean with_job =
@@ -187,7 +187,7 @@ static gboolean is_rescaled(const Pass *pass, uint32_t unit)
 
 static gboolean rescale_rolls_back(const Job *job)
 {
-    return job_resumes(job) && (job->checkpoints.damaged ||
+    return job_resumes(job) && (job->checkpoints.rollback_due ||
                                 job->graph->recovery.rescale_from != ORCA_RESCALE_FROM_HANDOVER);
 }
 
@@ -389,7 +389,8 @@ void jobs_revisit(OrcaSite *site)
         const GPtrArray *live = g_array_index(site->orchestrators, Orchestrator, i).live;
         FOR_EACH (Job, job, live) {
             if (!g_queue_is_empty(&job->pending) || !g_queue_is_empty(&job->changes) ||
-                job->checkpoints.damaged || job_has_pairs(job) || job->waking || job->rebalances)
+                job->checkpoints.rollback_due || job_has_pairs(job) || job->waking ||
+                job->rebalances)
                 job_revisit(site, job);
         }
     }

@@ -94,7 +94,7 @@ static void choose(OrcaSite *site, const GPtrArray *jobs)
 
         if (i > 0 && job->priority != ((const Job *)jobs->pdata[i - 1])->priority) {
             above = used;
-            packing_step_down(packing);
+            packing_next_priority(packing);
         }
 
         gboolean lacks_cores = needs.microcores > 0 && above.microcores > 0 &&
@@ -179,7 +179,7 @@ static void relieve_hosts(OrcaSite *site, const GPtrArray *jobs)
 
 void preemption_review(OrcaSite *site)
 {
-    if (!site->ranks_jobs)
+    if (!site->has_priorities)
         return;
 
     g_autoptr(GPtrArray) jobs = list_jobs(site);
@@ -217,7 +217,7 @@ static void restart_members(OrcaSite *site, Job *job, const GPtrArray *members)
             g_ptr_array_add(stopped, pe);
     }
     job->waking = stopped->len > 0;
-    if (job->waking && !job->checkpoints.damaged && placement_assign(site, stopped, NULL))
+    if (job->waking && !job->checkpoints.rollback_due && placement_assign(site, stopped, NULL))
         change_new(site, job, CHANGE_RESTART, g_steal_pointer(&stopped));
 }
 

@@ -49,7 +49,7 @@ typedef struct {
     /* Each orchestrator numbers its stored events, and its actions, from 1. The store turns these
      * into numbers that are unique in the run. */
     uint64_t seq;
-    uint64_t cause;
+    uint64_t cause; /* the `seq` of the event that led to an action */
 
     const char *name;
     const char *subject;

@@ -108,6 +108,7 @@ typedef struct {
     };
 } OrcaRequest;
 
+/* Sets of request kinds, as bit masks. */
 #define ORCA_OF(kind) (1U << ORCA_REQUEST_##kind)
 #define ORCA_OF_STARTS (ORCA_OF(SUBMIT) | ORCA_OF(REINSTATE) | ORCA_OF(RELAY) | ORCA_OF(PROMOTE))
 #define ORCA_OF_PES (ORCA_OF(STOP_PE) | ORCA_OF(RESTART_PE) | ORCA_OF(MOVE_PE))

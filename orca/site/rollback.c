@@ -200,7 +200,7 @@ void rollback_restore(OrcaSite *site, Job *job)
     checkpoints->committed_now = committed;
     checkpoints->delivered = 0;
     g_byte_array_set_size(checkpoints->output, 0);
-    checkpoints->damaged = FALSE;
+    checkpoints->rollback_due = FALSE;
     meters_count(site, &site->meters.checkpoints.rollbacks);
     announce(site, job, checkpoint, distribute_state(job, checkpoint));
     leave_state_to_groups(job);
@@ -235,7 +235,7 @@ void rollback_begin(OrcaSite *site, Job *job)
 /* A rescale can bring up, or remove, a PE that failed, and then no restart is asked for. */
 void rollback_if_unnoticed(OrcaSite *site, Job *job)
 {
-    if (!job->checkpoints.damaged || job->changes.length > 0)
+    if (!job->checkpoints.rollback_due || job->changes.length > 0)
         return;
 
     g_autoptr(GPtrArray) pes = rollback_list_members(job);
@@ -263,7 +263,7 @@ void rollback_promote(OrcaSite *site, Job *job, const OrcaRequest *request)
         rollback_keep(job, request->submit.state, 0);
         checkpoints->number = MAX(checkpoints->number, start->number);
         checkpoints->first_committed = 0;
-        checkpoints->damaged = TRUE;
+        checkpoints->rollback_due = TRUE;
         job->promoted = job->idle_members == 0;
     }
     job_revisit(site, job);

@@ -197,7 +197,7 @@ void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *comman
     on_input(site, input);
     preemption_review(site);
     jobs_reconcile(site);
-    /* What that has finished may leave a host to be relieved. */
+    /* Changes that have just ended may allow a move off an overloaded host. */
     preemption_review(site);
     jobs_reconcile(site);
     controls_conclude(site);

@@ -137,7 +137,7 @@ typedef struct {
     uint32_t other_job;
     uint32_t other_vertex;
     gboolean lossy;
-    gboolean twinned;
+    gboolean twinned; /* another copy of the job may be running */
     gboolean pauses;
     uint32_t generation;
     uint32_t shard_count;
@@ -190,7 +190,7 @@ typedef double (*OrcaLogReader)(void *world, uint32_t job, uint32_t vertex, Orca
 void orca_site_push_logs(OrcaSite *site, int64_t push_ns, OrcaLogReader read, void *world,
                          gboolean kept);
 
-/* Whether some source commits by the clock, so that no push can be skipped. */
+/* Whether some source commits its offsets on a timer, so that no push can be skipped. */
 gboolean orca_site_needs_every_push(const OrcaSite *site);
 
 /* Whether the push at `push_ns` is one to keep: the first of each period of the resolution. */

@@ -65,7 +65,7 @@ typedef struct Pe {
     OrcaPhase phase;
     gboolean awaited; /* its change waits for it to be ready, or to retire */
     gboolean finished;
-    gboolean warned_of;
+    gboolean warned_of_failure;
     gboolean suspended; /* it was stopped with its job, not by a policy */
     int64_t started_ns;
     GBytes *blob;
@@ -86,7 +86,7 @@ typedef struct Pe {
     gboolean is_standby;
     gboolean ready;       /* it was started as a standby, and waits to run */
     uint32_t parallelism; /* that a standby was started for */
-    int64_t usable_ns;
+    int64_t usable_ns;    /* when a standby will have started and restored its state */
 } Pe;
 
 /* A unit's running replicas, on a platform that rebalances. */
@@ -122,15 +122,15 @@ typedef struct {
 
 /* A job's checkpoints. */
 typedef struct {
-    char *origin;
+    char *origin; /* this and the next are as in OrcaCheckpoint */
     int64_t origin_ns;
     int64_t interval_ns;
     int64_t since_ns; /* the interval counts from here */
     Alarm due;
     gboolean wanted;
-    GArray *next_actions; /* that the next one answers */
-    uint64_t ended;       /* how many have completed or failed */
-    gboolean damaged;     /* a PE has failed since the last rollback */
+    GArray *next_actions;  /* that the next one answers */
+    uint64_t ended;        /* how many have completed or failed */
+    gboolean rollback_due; /* a PE has lost its state, or the job was promoted */
     gboolean warned_of_pairs;
     uint32_t first_committed; /* the output of earlier ones is dropped: the job is muted */
 #define COMMIT_AFTER_NEXT (UINT32_MAX - 1) /* whichever that is: the next to complete */
@@ -166,15 +166,15 @@ struct Job {
     Unit *units;
     GArray **pool_uses; /* of PoolUse, for pools that have a size */
     VertexStore *stores;
-    OrcaVertexSamples *views;
-    Log *logs;            /* by vertex */
-    GArray *slot_users;   /* by replica and slot sharing group: how many members have a host */
-    gboolean rebalances;  /* its platform does */
-    gboolean interrupted; /* one of its groups is */
+    OrcaVertexSamples *views; /* by vertex: what the last poll was given */
+    Log *logs;                /* by vertex */
+    GArray *slot_users;       /* by replica and slot sharing group: how many members have a host */
+    gboolean rebalances;      /* its platform does */
+    gboolean interrupted;     /* one of its groups is */
 
     GQueue pending;
     GQueue changes;
-    gboolean unreconciled;
+    gboolean unreconciled; /* it is queued for jobs_reconcile() */
     gboolean has_run;
     uint32_t idle_members; /* that are not running */
     uint32_t unfinished_members;
@@ -239,7 +239,7 @@ struct OrcaSite {
     gboolean has_slots;
     gboolean warned_of_room;
     gboolean warned_of_notice;
-    gboolean commits_by_clock; /* a source of some job does, or did */
+    gboolean commits_by_clock; /* some source has, or had, a `commit` period */
 
     GArray *orchestrators;
     GPtrArray *jobs; /* by number; NULL once cancelled */
@@ -248,7 +248,7 @@ struct OrcaSite {
     uint32_t unfinished_pes;
     GQueue unreconciled_jobs;
     GArray *changed_units;
-    gboolean ranks_jobs;
+    gboolean has_priorities;
     GPtrArray *evicted_jobs;
 
     GPtrArray *streaming_jobs; /* those that import or export */
@@ -444,7 +444,7 @@ gboolean members_can_resize(const Job *job, uint32_t unit);
 void members_rescale(OrcaSite *site, Job *job, const OrcaRequest *request);
 void members_set_count(OrcaSite *site, Job *job, uint32_t index, uint32_t parallelism);
 void members_restart(OrcaSite *site, Pe *pe);
-void members_roll_back(OrcaSite *site, Job *job); /* if it is damaged, and can */
+void members_roll_back(OrcaSite *site, Job *job); /* if that is due, and it can */
 
 /* drain.c */
 GArray *drains_new(void);
@@ -455,7 +455,7 @@ void drains_conclude(OrcaSite *site);
 /* logs.c */
 void site_logs_init(Job *job);
 void site_logs_free(Job *job);
-void site_logs_commit(Job *job, GBytes *blob); /* to the offsets in it, unless by the clock */
+void site_logs_commit(Job *job, GBytes *blob); /* to its offsets, unless `commit` is stated */
 void site_logs_show(const Job *job, uint32_t vertex, int64_t before_ns, OrcaVertexSamples *view);
 void site_logs_stall(OrcaSite *site, const OrcaInput *input);
 void site_logs_follow_readers(const OrcaSite *site, const Job *job, uint32_t unit);
@@ -504,7 +504,7 @@ typedef struct Packing Packing;
 
 Packing *packing_new(const OrcaSite *site);
 void packing_free(Packing *packing);
-void packing_step_down(Packing *packing);               /* the jobs to come are less important */
+void packing_next_priority(Packing *packing);           /* the jobs to come are less important */
 gboolean packing_add(Packing *packing, const Job *job); /* FALSE, and not added, if it does harm */
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Packing, packing_free)

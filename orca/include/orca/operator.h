@@ -220,7 +220,8 @@ typedef struct {
 
 typedef struct OrcaCondition OrcaCondition;
 
-/* Use the functions that follow, which say what each member does. */
+/* The host is the engine that runs the operator, not a machine. Use the functions that follow,
+ * which say what each member does. */
 struct OrcaOperatorHost {
     uint32_t size;
     void (*emit)(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple);

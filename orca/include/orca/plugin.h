@@ -38,7 +38,7 @@ typedef enum {
 typedef struct {
     const char *name;
     OrcaParamType type;
-    const char *fallback; /* as a user would write it; NULL if required, "" if optional */
+    const char *fallback; /* the default, as a user writes it; NULL: required, "": optional */
     const char *help;
     double min; /* both zero: no bounds */
     double max;

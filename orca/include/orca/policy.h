@@ -160,7 +160,7 @@ typedef struct {
     OrcaEventKind kind;
     OrcaAction action;
     int64_t time_ns;
-    uint64_t epoch; /* polls count from 1; so, apart, do the physical events behind failures */
+    uint64_t epoch;          /* from 1; polls and the causes of failures are numbered separately */
     const char *const *keys; /* of the scopes that it matches, oldest first; ends with NULL */
     const char *subject;     /* as in the results */
     const char *name;
@@ -205,7 +205,7 @@ typedef enum {
     ORCA_MEAN,     /* these three are of a gauge's values, and of a counter's rates */
     ORCA_MIN,
     ORCA_MAX,
-    ORCA_SPAN, /* the seconds that the others rest on */
+    ORCA_SPAN, /* the seconds of samples that the others cover */
 } OrcaStatistic;
 
 /* A stream into a stage. */
@@ -278,7 +278,7 @@ typedef struct {
     const char *id;            /* names its jobs */
     const char *application;   /* NULL: the same as `id` */
     const char *const *params; /* "name=value" */
-    const char *const *fusion; /* "operator=pe" fuses those with the same pe; "operator=" parts */
+    const char *const *fusion; /* "operator=pe" fuses those of one pe; "operator=" unfuses */
     bool collectable;          /* cancel it when it was only a dependency and is no longer used, */
     int64_t gc_timeout_ns;     /* for this long */
     bool exclusive;            /* no other job may use its hosts */
@@ -319,7 +319,8 @@ struct OrcaPolicy {
     ORCA_EXPORT const OrcaPlugin orca_plugin = {sizeof(OrcaPlugin), ORCA_ABI, &orca_plugin_policy, \
                                                 NULL}
 
-/* Use the functions that follow, which say what each member does. */
+/* The host here is the service that runs the policy, not a machine. Use the functions that follow,
+ * which say what each member does. */
 struct OrcaPolicyHost {
     uint32_t size;
     int64_t (*now)(Orca *orca);
