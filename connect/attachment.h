@@ -12,9 +12,10 @@ typedef struct {
     HttpOptions http;        /* without a URL, Flink's driver starts a private cluster */
     const char *const *jobs; /* the running jobs to attach to, then NULL */
     OrcaLimits limits;
-    int64_t wait_ns;          /* 0 for the default */
-    gboolean follows_another; /* so one job with a rival, or that is gone, is no reason to leave the
-                                 others */
+    int64_t wait_ns; /* 0 for the default */
+    /* It replaces a run whose jobs changed. A job with a rival, or that is gone, is then no reason
+     * to leave the others. */
+    gboolean follows_another;
 
     const char *kubeconfig;
     const char *context;

@@ -58,8 +58,8 @@ struct TargetDriver {
      * is none. It is asked before the run, and with each claim. */
     char *(*find_rival)(Attachment *attachment, RunningJob *job);
 
-    /* Takes the job, or renews its hold and stores `budget`. It is called with each reading, and by
-     * attachment_may_act(). Without these two, a lock file serves. */
+    /* Takes the job, or renews its claim and stores `budget`. It is called with each reading, and
+     * by attachment_may_act(). Without these two, a lock file serves. */
     Claim (*claim)(Attachment *attachment, RunningJob *job, const char *budget);
     void (*release)(Attachment *attachment, RunningJob *job);
 
@@ -121,10 +121,10 @@ struct Attachment {
     gboolean is_silent;    /* no answer during this call, so no other job is asked about */
     GHashTable *troubles;  /* the subjects that attachment_trouble() has warned of */
     gboolean is_outdated;  /* see attachment_outdated() */
-    uint32_t first_job;    /* of a reading: the one after that which was last silent */
-    int64_t looked_for_ns; /* when the awaited jobs last were */
+    uint32_t first_job;    /* to be read first: the one after the last that got no answer */
+    int64_t looked_for_ns; /* when the awaited jobs were last looked for */
     struct DecisionLog *log;
-    int64_t shown_ns; /* when the status last was */
+    int64_t shown_ns; /* when the status was last shown */
 };
 
 /* NULL if a policy has started the job. */

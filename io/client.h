@@ -12,7 +12,7 @@
 #define IO_EVENT_BYTES ((size_t)64 << 10)
 #define IO_REQUEST_BYTES ((size_t)1 << 20)
 
-#define IO_SAMPLE_MARK "?sample="
+#define IO_SAMPLE_MARK "?sample=" /* in a target, before the file that a simulation reads */
 
 typedef enum {
     IO_REQUEST_OPEN, /* its tag is the OrcaIoKind */

@@ -362,7 +362,7 @@ static void warn_of_rows(const Lineages *lineages, const Lineage *lineage, int64
     warn(lineages, end_ns, rows > distinct ? "output_repeated" : "output_missing", text);
 }
 
-/* Of a job that does not resume, only a pair's second copy commits. */
+/* Of a job that does not resume, only the second of two copies that run at once commits. */
 static void warn_of_dropped_rows(const Lineages *lineages, const Lineage *lineage, int64_t end_ns)
 {
     FOR_EACH (const Copy, copy, lineage->copies) {

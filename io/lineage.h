@@ -15,7 +15,7 @@ typedef struct Lineages Lineages;
 Lineages *lineages_new(const RunPlan *plan);
 void lineages_free(Lineages *lineages);
 
-/* Give it, in order of time, at least the commands for which the second holds. */
+/* Give it, in order of time, at least the commands for which lineages_need() is TRUE. */
 void lineages_on_command(Lineages *lineages, int64_t now_ns, const OrcaCommand *command);
 gboolean lineages_need(const OrcaCommand *command);
 

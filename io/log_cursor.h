@@ -14,7 +14,7 @@ typedef struct {
     /* Only by key; otherwise `partitions` is 0. */
     uint32_t partition;
     uint32_t partitions;
-    uint32_t stride;
+    uint32_t stride;    /* for keys_group() */
     int64_t horizon_ns; /* no tuple is looked for beyond it */
 } LogCursor;
 

@@ -17,7 +17,7 @@ typedef struct {
     SourceReader *reader; /* or NULL */
     uint32_t place;       /* in its reader's heap */
     uint64_t sampled;     /* arrivals that some reader has reported */
-    gboolean stalled;
+    gboolean stalled;     /* a <stall> fault keeps it from being read */
     LogCursor head;
     LogCursor tail;
     LogCursor *bookmarks; /* the head at the last snapshots, newest first; or NULL */
@@ -41,7 +41,7 @@ struct SourceReader {
     OrcaTuple *tuple;
     uint32_t count; /* of its partitions that it can read; those that are stalled come after */
     uint32_t owned;
-    gboolean held;
+    gboolean held; /* by back-pressure */
     uint64_t offered;
     Partition *heap[]; /* the one whose head is due first is on top */
 };

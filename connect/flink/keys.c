@@ -7,6 +7,7 @@
 #include "scenarios/manifest/manifest.h"
 
 #define POLICY "flink-autoscaler"
+/* No release of Flink has the first option, so it is written as the second. */
 #define UNRELEASED_MODE "scaling.parallelism-alignment.mode"
 #define ADJUST_MODE "scaling.key-group.partitions.adjust.mode"
 

@@ -8,8 +8,8 @@
 
 enum {
     MAX_QUERY_LENGTH = 3000, /* Flink refuses a request line of over 4,096 bytes */
-    EAGER_LISTINGS = 3,
-    LISTING_PERIOD = 20,
+    EAGER_LISTINGS = 3,      /* a vertex's metrics are listed in so many readings after it starts */
+    LISTING_PERIOD = 20,     /* and then once in so many */
 };
 
 /* For the time that a reply takes to reach us. */

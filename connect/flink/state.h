@@ -49,7 +49,7 @@ typedef struct {
     double failures_ms;  /* the time of the newest failure that has been reported */
     gboolean is_away;    /* it has ended, and may come back with another id */
     gboolean finished;   /* by itself, when its input ended */
-    GPtrArray *arrivals; /* a scenario job's sources; NULL for any other job */
+    GPtrArray *arrivals; /* by source, if the job is built from a scenario; NULL for a jar */
 } Job;
 
 /* What the JobManager has said of itself. */

@@ -4,7 +4,7 @@
 #include "connect/kubernetes/state.h"
 
 /* An exporter may miss a topic now and then. More often, and the group has left it. */
-#define MAX_ODD_READINGS 20
+#define MAX_INCOMPLETE_READINGS 20
 
 typedef struct {
     Attachment *attachment;
@@ -84,9 +84,9 @@ static const char *check_partitions(Reading *reading, const ConsumerGroup *group
 
     if (group->is_ambiguous)
         return CONSUMER_AMBIGUITY;
-    workload->odd_readings = lacks_topic ? workload->odd_readings + 1 : 0;
-    if (may_end &&
-        (partitions > workload->partitions || workload->odd_readings == MAX_ODD_READINGS))
+    workload->incomplete_readings = lacks_topic ? workload->incomplete_readings + 1 : 0;
+    if (may_end && (partitions > workload->partitions ||
+                    workload->incomplete_readings == MAX_INCOMPLETE_READINGS))
         attachment_outdated(reading->attachment, "the group of %s has %u partitions, and had %u",
                             workload->subject, partitions, workload->partitions);
     if (partitions > workload->partitions) {

@@ -33,7 +33,7 @@ typedef struct {
     double request;
     uint32_t partitions; /* 0 if they are not known */
     uint32_t topics;
-    guint odd_readings; /* in a row, with fewer topics */
+    guint incomplete_readings; /* in a row, with fewer topics */
 
     /* As last seen. */
     uint32_t replicas;
@@ -114,5 +114,5 @@ typedef struct {
 HttpReply *query_run(Attachment *attachment, const Workload *workload, const MetricQuery *query,
                      GArray *values);
 
-/* What an aggregated API has from longer ago than this is missing. */
+/* FALSE for an item of a metrics API that is so old that it counts as missing. */
 gboolean metric_is_recent(JsonNode *item);

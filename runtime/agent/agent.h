@@ -40,7 +40,7 @@ typedef struct {
     ClockOffset offset;
     int64_t controller_origin_ns;
 
-    void *downlink;
+    void *downlink; /* the socket to its PEs */
     char *downlink_endpoint;
     GHashTable *pes;
     GQueue unstarted; /* those whose processes are still to be started */

@@ -27,10 +27,10 @@ typedef struct {
     GBytes *route;  /* NULL until it says hello */
     GQueue waiting; /* frames for it until then */
     gboolean has_commands;
-    gboolean beating; /* it has begun to beat */
+    gboolean beating; /* it has begun to send heartbeats */
     gboolean hung;
     gboolean paused; /* by a fault that is too short to be detected */
-    gboolean left;
+    gboolean left;   /* it has sent MESSAGE_LEFT, its last */
     gboolean hit_limit;
     int64_t last_message_ns;
     int64_t deadline_ns; /* for leaving, once it was told to */

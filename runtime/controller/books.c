@@ -43,7 +43,7 @@ OrcaStats *books_stats(Books *books)
     return &books->stats;
 }
 
-/* Each place knows its own exact peak. Sums across places are known at whole seconds. */
+/* Each process knows its own exact peak. Sums across them are known at whole seconds. */
 static void add_backlog(Books *books, uint64_t second, uint64_t backlog)
 {
     if (backlog == 0 || (int64_t)second * NS_PER_S < books->stats.warmup_ns)

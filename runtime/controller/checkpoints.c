@@ -24,7 +24,7 @@ typedef struct {
     uint32_t handle;
     char *log_folder;      /* NULL without sites */
     int64_t fencing_token; /* 0 unless one site at a time may write, and it is this one */
-    gboolean muted;        /* the second copy of a pair: it has yet to commit */
+    gboolean muted;        /* the second of two copies that run at once; yet to commit */
     GArray *kept;          /* oldest first; shared by all jobs of its name */
 } Job;
 
@@ -229,7 +229,7 @@ static void undo_after(Controller *controller, const Job *job, uint32_t number)
 static void keep(Controller *controller, CheckpointId id, GBytes *sealed)
 {
     const Job *job = job_of(controller, id.job);
-    guint sound = 1;
+    guint file_count = 1;
 
     undo_after(controller, job, id.number - 1);
     change_disk((Change){controller, job, .number = id.number, .sealed = g_bytes_ref(sealed)});
@@ -237,7 +237,7 @@ static void keep(Controller *controller, CheckpointId id, GBytes *sealed)
     for (guint i = job->kept->len; i-- > 0;) {
         Kept *kept = &g_array_index(job->kept, Kept, i);
 
-        if (!kept->undone && ++sound <= KEPT_FILES)
+        if (!kept->undone && ++file_count <= KEPT_FILES)
             continue;
         remove_file(controller, job, kept);
         compaction_drop(controller, kept->id);

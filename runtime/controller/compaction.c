@@ -12,6 +12,7 @@ typedef struct {
     JournalSpan span;
 } Part;
 
+/* A checkpoint that another site has sent as a backup. */
 typedef struct {
     uint32_t number;
     JournalSpan span;

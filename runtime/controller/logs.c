@@ -17,7 +17,7 @@ typedef struct {
     const OrcaVertex *vertex;
     int64_t submitted_ns;
     int64_t removed_ns;
-    gboolean goes_on; /* after that: its job is evicted, or is another site's */
+    gboolean goes_on; /* at another site, once removed: its job is evicted, or is not ours */
     SourceLog *log;   /* in which a partition that is lent looks empty */
     uint64_t backlog;
     Partition *partitions;

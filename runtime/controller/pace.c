@@ -6,8 +6,8 @@
 
 #define MAX_OVERHEAD 0.4
 #define MAX_LATE_REAL_NS (250 * NS_PER_MS)
-#define MAX_STRETCH 1.25
-#define MIN_BURN_SHARE 0.1
+#define MAX_STRETCH 1.25   /* wall time over CPU time, while spinning for stated costs */
+#define MIN_BURN_SHARE 0.1 /* of the time spent so spinning, for that ratio to count */
 
 typedef struct {
     double load_cores; /* at the run's mean rates */

@@ -15,13 +15,13 @@ typedef struct {
     Host *host;
     uint32_t pid;
     char **endpoints;
-    gboolean started; /* its agent has been told */
-    gboolean ran;
-    gboolean given_up;    /* its end is expected, or has been reported */
-    gboolean handed_over; /* the site took its state blob */
-    int64_t requested_ns; /* to start */
-    int64_t lease_ns;     /* as it was last told */
-    uint64_t given_tuples;
+    gboolean started;        /* its agent has been told */
+    gboolean ran;            /* it has been told to run */
+    gboolean given_up;       /* its end is expected, or has been reported */
+    gboolean handed_over;    /* the site took its state blob */
+    int64_t requested_ns;    /* to start */
+    int64_t lease_ns;        /* as it was last told */
+    uint64_t given_tuples;   /* in the state blobs that it was given */
     uint64_t revoked_tuples; /* that it has handed back while it ran */
     uint64_t passed;         /* read, shed or expired in the partitions that it has handed back */
     GBytes *counters;        /* the last that were reported */

@@ -127,16 +127,16 @@ static gboolean open_file(Logbooks *logbooks, LogbookFile *file, GError **error)
     if (!check_header(logbooks, file, error))
         return FALSE;
 
-    LogbookFile trial = *file;
+    LogbookFile lookahead = *file;
     gboolean same_run = TRUE;
-    for (LogEntry *entry; (entry = read_entry(&trial, &why)); orca_unpacked_free(entry))
+    for (LogEntry *entry; (entry = read_entry(&lookahead, &why)); orca_unpacked_free(entry))
         same_run &= note_incarnations(logbooks, entry);
     if (!same_run)
         return spyhop_bad_input(error, "it is of another run than those before it; give logbooks "
                                        "of one run");
     return !why ||
            spyhop_bad_input(error, "the entry at byte %zu is damaged (%s); copy the file again",
-                            trial.offset, why);
+                            lookahead.offset, why);
 }
 
 Logbooks *logbooks_open(const Scenario *scenario, char *const *paths, GError **error)

@@ -267,7 +267,7 @@ static int compare_times(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Records provisioning, in which a second counts once, however many sites were short in it. */
+/* Records provisioning, in which a second counts once, however many sites lacked capacity in it. */
 static void replay_commands(const Merger *merger, Lineages *lineages)
 {
     Provisioning *provisioning = provisioning_new(merger->plan);

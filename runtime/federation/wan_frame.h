@@ -12,7 +12,7 @@ typedef enum {
                       running) */
 
     WAN_FRAME_MESSAGE, /* bytes */
-    WAN_FRAME_BULK,    /* bytes */
+    WAN_FRAME_BULK,    /* bytes: a "copy", which is a large message such as a checkpoint */
 
     /* Of the bridge `number`. Counts run from its opening, so the next frame makes up for one
      * that a broken connection has lost. */

@@ -13,7 +13,7 @@ typedef struct {
     uint32_t number; /* of the present process */
     Child *child;
     Connection connection;
-    Connection asker;
+    Connection asker;      /* the `ctl` that waits to hear whether it starts */
     const OrcaStep *step;  /* in hand */
     int64_t since_real_ns; /* of that step, or of the start */
 } PolicyProcess;

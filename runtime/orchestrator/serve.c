@@ -11,8 +11,8 @@ typedef struct {
     uint32_t number;
     RecordBuffer buffer;
     Orchestrator *orchestrator;
-    uint64_t *callback; /* in a file, so that it outlives any end of this process */
-    gboolean diverged;
+    uint64_t *callback; /* the number of the one in hand; in a file, to outlive this process */
+    gboolean diverged;  /* retaking the committed steps did not repeat them */
 } Server;
 
 static void answer(Server *server, const OrcaRequests *requests, const GError *error)

@@ -121,7 +121,7 @@ struct Worker {
     uint64_t backlog;
     GArray *positions;  /* of every partition that it has had, so that a crash loses none */
     GArray *released;   /* of Position: those that it has stopped reading, until it says so */
-    GQueue assignments; /* handovers that wait for their ASSIGN, shared as mail is */
+    GQueue assignments; /* handovers that wait for their ASSIGN, shared with other workers */
 
     gboolean running;
     gboolean stopped;
@@ -142,17 +142,17 @@ struct Worker {
     uint64_t sequence;
     GHashTable *peers;
     GPtrArray *unsent; /* outlets that have something to send */
-    GQueue arrivals;
+    GQueue arrivals;   /* of BatchHeader: received, and not yet delivered */
     gboolean just_woken;
 
     /* spend.c */
-    Replica *entered;
+    Replica *entered; /* the operator that is being timed; or NULL */
     int64_t entered_wall_ns;
     int64_t entered_cpu_ns;
     int64_t traced_real_ns;
-    int64_t reading_cpu_ns; /* what a look at the CPU clock costs */
-    int64_t excess_sleep_ns;
-    int64_t excess_cpu_ns;
+    int64_t reading_cpu_ns;  /* what a look at the CPU clock costs */
+    int64_t excess_sleep_ns; /* slept too long, and taken off the next wait */
+    int64_t excess_cpu_ns;   /* the same for the next cost */
     void *services;
 
     /* snapshot.c */
@@ -231,7 +231,7 @@ int64_t snapshot_next_ns(const Worker *worker);
 void spend_prepare(Worker *worker);
 void spend_enter(void *world, void *op);
 gboolean spend_traced_step(Worker *worker);
-double spend_factor(const Worker *worker);
+double spend_factor(const Worker *worker); /* by which a slow host or cold start scales costs */
 
 /* report.c */
 void pe_report_begin(Worker *worker);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* One commit of a lane's counters. */
 typedef struct {
     OrcaBooks books;
     uint64_t count;

@@ -18,7 +18,7 @@ struct WriteAheadLog {
     gboolean syncs;      /* at the next commit */
     size_t input_offset; /* of the input in hand, in its commit */
     uint64_t effect_count;
-    int64_t absent_until_real_ns;
+    int64_t absent_until_real_ns; /* a fault keeps the controller down until then */
 
     GBytes *replayed; /* the commit in hand; NULL unless it is replaying */
     size_t offset;
@@ -30,8 +30,8 @@ static inline gboolean wal_is_writing(const WriteAheadLog *wal)
     return wal->journal && !wal->replayed;
 }
 
-/* wal.c. Nothing may be done or tidied up: the run belongs to another controller now, or to the
- * next. */
+/* wal.c. Prints the error and exits. Nothing may be done or tidied up: the run belongs to another
+ * controller now, or to the next. */
 G_GNUC_NORETURN void wal_give_way(const GError *error);
 
 /* children.c */
