@@ -79,8 +79,8 @@ struct ControlLoop {
     GError *policy_error; /* lets it go on, but not count as complete */
 
     GPtrArray *supervisors; /* in the order started, with those that have ended */
-    GQueue at_once;
-    GSequence *calendar;
+    GQueue at_once;         /* of Task: those that are due now */
+    GSequence *calendar;    /* of Task: the later ones, by time */
     uint64_t task_count;
     guint user_events_sent;
     GPtrArray *externals; /* the external requests that have no outcome yet */

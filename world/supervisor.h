@@ -42,7 +42,7 @@ struct Supervisor {
     guint failed_starts;
     gboolean has_started;
     gboolean cancelled;
-    gboolean of_scenario;
+    gboolean of_scenario;    /* the scenario declares it; it was not added during the run */
     gboolean has_failed_run; /* its failure is the loop's `policy_error` */
 };
 
@@ -88,11 +88,11 @@ void supervisor_started(Supervisor *supervisor, const char *problem, gboolean di
 
 typedef struct {
     OrcaRequests requests;
-    OrcaMark mark;
+    OrcaMark mark; /* where the service stands after the step */
     uint32_t record_count;
     const OrcaRecord *records;
     const GError *error;
-    uint64_t callback; /* that crashed; 0 if none did */
+    uint64_t callback; /* the number of the policy's callback that crashed; 0 if none did */
 } StepResult;
 
 void supervisor_stepped(Supervisor *supervisor, const OrcaStep *step, const StepResult *result);

@@ -79,7 +79,7 @@ typedef struct {
     double first_backlog; /* if it was running already; NaN until it is known */
 
     char *obstacle;         /* why its claim is not held; or NULL */
-    int64_t stands_back_ns; /* until then, since someone else has rescaled it */
+    int64_t stands_back_ns; /* it is only watched until then, as someone else has rescaled it */
     GArray *spent_ns;       /* the times of its last hour's rescales, oldest first */
 } OrcaAttachedJob;
 

@@ -22,7 +22,7 @@ typedef struct {
     uint32_t cores;
     HostState state;
     uint64_t epoch;     /* of its loss */
-    int64_t suspect_ns; /* until then, since a failure began on it */
+    int64_t suspect_ns; /* a failure began on it, so until then it does not count as idle */
 } Host;
 
 /*     WAITING <-> CALLING -> ACCEPTED -> WITHDRAWING
@@ -63,8 +63,8 @@ typedef struct {
     int64_t read_ns;
     gboolean resumed; /* a job runs again, and has not been read since */
     guint slow_readings;
-    guint failures; /* since the last whole reading */
-    int64_t silent_ns;
+    guint failures;    /* since the last whole reading */
+    int64_t silent_ns; /* when the first of those failures came */
     int64_t retry_ns;
 } Calls;
 

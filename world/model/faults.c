@@ -184,7 +184,7 @@ int64_t fault_schedule_next_ns(const FaultSchedule *schedule)
     return MIN(fault != NULL ? fault->at_ns : NEVER_NS, request_faults_next_ns(schedule->delayed));
 }
 
-static gboolean aims_at(const Fault *fault, const OrcaPeView *pe)
+static gboolean applies_to(const Fault *fault, const OrcaPeView *pe)
 {
     const OrcaFaultSpec *spec = fault->spec;
 
@@ -216,7 +216,7 @@ static GArray *list_targets(const OrcaSite *site, const Fault *fault)
     for (uint32_t i = 0; i < count; i++) {
         OrcaPeView view;
         if (orca_site_view_pe(site, peers != NULL ? peers[i].pe : i, &view) &&
-            aims_at(fault, &view))
+            applies_to(fault, &view))
             g_array_append_val(targets, view);
     }
     return targets;
@@ -521,7 +521,7 @@ uint32_t fault_schedule_intercept(FaultSchedule *schedule, uint32_t site, uint32
 gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe)
 {
     FOR_EACH (const Fault, fault, schedule->in_force[ORCA_FAULT_METRICS_LOST]) {
-        if (fault->spec->site == site && aims_at(fault, pe))
+        if (fault->spec->site == site && applies_to(fault, pe))
             return TRUE;
     }
     return fault_schedule_hangs(schedule, site, pe);

@@ -25,7 +25,7 @@ typedef enum {
 typedef struct {
     FaultEffectKind kind;
     uint32_t site;
-    OrcaPeStatus peer;
+    OrcaPeStatus peer; /* the PE that it hits */
     uint32_t host;
     gboolean up;
     double slowdown;

@@ -71,6 +71,7 @@ static void send_to_center(OrcaFederation *federation, const Claim *claim, const
     messaging_send(federation, center_of(federation, claim->organization), node);
 }
 
+/* A <ruling>: the Center grants or denies a claim. */
 static void on_claim_reply(OrcaFederation *federation, const Envelope *message)
 {
     const OrcaNode *node = message->node;
@@ -87,6 +88,7 @@ static void on_claim_reply(OrcaFederation *federation, const Envelope *message)
         claim->held_until_ns = asked_ns + federation->inventory->lease_ns;
 }
 
+/* In a <census>, since a quota is a share of all the sources of an organization. */
 static void report_source_count(OrcaFederation *federation)
 {
     Accounts *accounts = federation->accounts;

@@ -50,8 +50,8 @@ typedef struct {
     gboolean interrupted;    /* it has stopped here, and its owner has not been told */
     gboolean present;        /* all of its PEs have started, and it writes */
     gboolean has_vote;       /* of the witness; see witness.c */
-    gboolean outvoted;
-    int64_t ballot_ns;
+    gboolean outvoted;       /* the witness has voted for the owner */
+    int64_t ballot_ns;       /* when it may next ask for that vote */
 
     /* reporting.c */
     GArray *actions; /* of HostedAction */
@@ -64,7 +64,7 @@ typedef struct {
 
     int64_t accrued_ns;
     gboolean billable; /* since then */
-    int64_t unrun_ns;  /* of its local job, as of then */
+    int64_t unrun_ns;  /* its LocalJob's `unrun_ns`, as of then */
     double core_hours; /* not yet billed */
     double gb_hours;
 } HostedJob;

@@ -3,6 +3,7 @@
  *
  * The owner renews its lease several times a lease period, with a <guard> message that says what it
  * wants: that the backup site stand by, run the job, or return it. Each gets a <guarding> reply.
+ * In messages, `errand` is the backup site's role, `keeper` is that site, and a <ward> is a job.
  * hosted_job.h has the backup site's side. */
 #pragma once
 
@@ -131,11 +132,11 @@ typedef struct {
 
     Witness witness;
 
-    char *shortfall; /* what the backup site last said is wrong; or NULL */
-    int64_t short_since_ns;
-    gboolean short_told;
-    uint32_t slow_moves; /* each doubles the patience with slow hosts */
-    char *setback;       /* the last refusal or shortfall, with its site; or NULL */
+    char *shortfall;        /* what the backup site last said is wrong; or NULL */
+    int64_t short_since_ns; /* when that shortfall began */
+    gboolean short_told;    /* it has been reported */
+    uint32_t slow_moves;    /* away from slow hosts; each doubles the wait before the next */
+    char *setback;          /* the last refusal or shortfall, with its site; or NULL */
 
     GArray *excluded; /* of uint32_t: sites that refused it */
     int64_t excluded_until_ns;

@@ -32,10 +32,10 @@ typedef struct {
 /* One of a site's <processor>s, as far as CIPs care. */
 typedef struct {
     const char *name;
-    Words takes;
-    const char *gives;
-    const char *sanitizes;
-    gboolean relabels;
+    Words takes;           /* the types of its inputs */
+    const char *gives;     /* the type of its output */
+    const char *sanitizes; /* its method of sanitizing, such as "anonymous"; or NULL */
+    gboolean relabels;     /* its output has `label`, in place of its inputs' */
     OrcaLabel label;
 } Processor;
 

@@ -19,6 +19,7 @@
 /* A lease is renewed this many times in its length. */
 #define RENEWALS_PER_LEASE 3
 
+/* The parts of a site that a fault can take down. The last is all of it. */
 typedef enum {
     SERVICE_PLANNER,
     SERVICE_SOURCES,

@@ -92,6 +92,7 @@ static int compare_names(const void *left, const void *right, G_GNUC_UNUSED void
     return strcmp(left, right);
 }
 
+/* Marks a site that every search has to ask, whatever the summary says. */
 static void add_always(const OrcaFederation *federation, OrcaNode *summary, uint32_t site)
 {
     message_add(summary, "always", "site", site_name(federation, site), NULL);
@@ -209,6 +210,7 @@ static void on_summary(OrcaFederation *federation, const Envelope *message)
     }
 }
 
+/* A <stray> message: a descendant's parent does not answer it (`astray`), or does again. */
 static void on_orphan(OrcaFederation *federation, const Envelope *message)
 {
     GArray *orphans = federation->hierarchy->orphans;

@@ -14,7 +14,7 @@ typedef struct {
     double price_per_h;
     double share; /* of that, which this user now pays */
     double owed;
-    int64_t unrun_ns; /* of its local job, as last accrued */
+    int64_t unrun_ns; /* its LocalJob's `unrun_ns`, as last accrued */
 } JobUse;
 
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
 /* Stored data, which is read only once the whole plan is ready for it. */
 typedef struct {
     const OrcaSource *data;
-    const ManagedJob *relay;
+    const ManagedJob *relay;  /* passes the reader's tuples on to the plan */
     const OrcaNode *step;     /* it says where an earlier plan stopped */
     const ManagedJob *reader; /* or NULL, until then */
     uint64_t first;           /* of the tuples that the store still had then */

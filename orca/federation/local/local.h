@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     uint32_t number;
     uint32_t orchestrator;
-    uint32_t handle;
+    uint32_t handle;       /* that orchestrator's own number for it */
     OrcaRequest submitted; /* its name and submission */
     OrcaGraph *graph;
     GArray **peers; /* of OrcaPeStatus, by unit */
@@ -35,7 +35,7 @@ typedef struct {
     gboolean running;
     int64_t changed_ns; /* when that last did */
     int64_t ran_ns;     /* until then */
-    int64_t unrun_ns;   /* in all: it seemed to run, until a failure was detected */
+    int64_t unrun_ns;   /* the total time that it seemed to run, with a failure not yet detected */
     UnitProgress *progress;
     double tuples_read; /* by its first operator, as last polled */
     gboolean finished;  /* it has worked off all of its input, as last polled */

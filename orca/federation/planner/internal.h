@@ -61,8 +61,8 @@ typedef struct {
     const OrcaSourceRecord *source;
     const OrcaProcessor *processor;
     const OrcaCapacity *capacity;
-    OrcaDecision run;
-    gboolean useful; /* it could lead to the goal */
+    OrcaDecision run; /* whether, and on what terms, the home site may run it there */
+    gboolean useful;  /* it could lead to the goal */
     uint32_t port_count;
     GPtrArray **feeders;   /* of Producer, by port */
     uint32_t family;       /* processors of one name are one family */
@@ -84,9 +84,9 @@ typedef struct Candidate {
     const Variant *refused;
     const Producer *forbidden; /* a step that no CIP lets run, when that is waived */
     OrcaLabel label;
-    uint64_t tags; /* of the goal's */
-    uint64_t sources;
-    uint64_t families;
+    uint64_t tags;     /* of the goal's */
+    uint64_t sources;  /* the `bit` of each source in it */
+    uint64_t families; /* the `bit` of each processor in it */
 
     uint32_t misplaced; /* steps at home that the model wants at the source, where they could be */
     double quality;
@@ -194,6 +194,7 @@ uint32_t planner_borrow(LentHosts *lent_hosts, const Candidate *candidate);
 /* For all of the candidate's lent steps. Free its `loads`. */
 LentHosts planner_lent_hosts(const Candidate *candidate);
 
+/* What a price takes of a budget: nothing if it is barter. */
 static inline double in_money(const OrcaDecision *decision, double price)
 {
     return strcmp(decision->currency, "barter") == 0 ? 0 : price * decision->exchange_rate;

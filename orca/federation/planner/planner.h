@@ -24,8 +24,8 @@ typedef struct {
     double tuple_bytes; /* of its output; 0 for the mean of its inputs' */
 
     /* These two act only on origins of the site where it runs, and only if it has no other. */
-    const char *sanitizes; /* or NULL */
-    gboolean relabels;
+    const char *sanitizes; /* its method of sanitizing, such as "anonymous"; or NULL */
+    gboolean relabels;     /* its output has `label`, in place of its inputs' */
     OrcaLabel label;
 } OrcaProcessor;
 
