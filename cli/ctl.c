@@ -83,10 +83,10 @@ static gboolean is_live_run(const char *path, const char *name)
 /* NULL for a run without sites. */
 static char *site_of_run(const char *path)
 {
-    g_autofree char *sign = g_build_filename(path, SITE_NAME_FILE, NULL);
+    g_autofree char *name_file = g_build_filename(path, SITE_NAME_FILE, NULL);
     char *name = NULL;
 
-    g_file_get_contents(sign, &name, NULL, NULL);
+    g_file_get_contents(name_file, &name, NULL, NULL);
     return name;
 }
 

@@ -8,7 +8,7 @@
 /* For the new controller to start and to replay its journal. */
 #define SPARE_GRACE_NS (30 * NS_PER_S)
 
-/* A drawn outage is as good as never this many times its mean. */
+/* An outage of random length practically never lasts this many times its mean. */
 #define MAX_DRAW_FACTOR 20
 #define MAX_GRACE_NS (NS_PER_S * 86400 * 365)
 

@@ -10,7 +10,7 @@
 #define MAX_DETAILS 8
 #define MAX_LEADERS 3
 #define MAX_RUNS 2000
-#define MAX_STAGES 10
+#define MAX_STAGES 10 /* of sweeps: a grid, or the tuning or the check of a search */
 #define MAX_COMPARISONS 6
 
 typedef struct {

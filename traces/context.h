@@ -5,7 +5,7 @@
 #include "base/quantity.h"
 #include "traces/summary.h"
 
-/* Something that the file does not say and that we will not guess. */
+/* An open choice: something that the file does not say and that we will not guess. */
 typedef struct {
     char *question;
     const char *option;
@@ -30,7 +30,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TraceContext, context_clear)
 /* The option's value, or NULL. */
 const char *context_text(const TraceContext *context, const char *name);
 
-/* These leave `value` alone when the option is absent. */
+/* These leave `value` alone when the option is absent. A period is a duration above 0. */
 gboolean context_duration(const TraceContext *context, const char *name, int64_t *value,
                           GError **error);
 gboolean context_period(const TraceContext *context, const char *name, int64_t *value,
@@ -61,6 +61,7 @@ void context_note(TraceContext *context, const char *format, ...) G_GNUC_PRINTF(
 /* Notes "3 `what`" unless `count` is 0; `one` and `many` are the two forms of the sentence. */
 void context_note_count(TraceContext *context, uint64_t count, const char *one, const char *many);
 
+/* Adds an open choice. */
 void context_ask(TraceContext *context, const char *question, const char *option,
                  const char *const *answers);
 

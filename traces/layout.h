@@ -5,9 +5,10 @@
 #include "traces/table.h"
 #include "traces/timestamp.h"
 
+/* What a sample of one column's cells holds. */
 typedef struct {
     uint64_t dates;
-    uint64_t clocks;
+    uint64_t clocks; /* times of day without a date */
     uint64_t durations;
     uint64_t numbers;
     uint64_t texts;
@@ -16,10 +17,10 @@ typedef struct {
     gboolean has_clock; /* its dates come with a time of day */
     gboolean varies;    /* its dates are not all the same */
     int64_t first_date_ns;
-    gboolean not_compact;
+    gboolean not_compact; /* one of its numbers is no date like 20240131 */
     gboolean rules_out[DATE_ORDER_COUNT];
-    gboolean order_matters;
-    unsigned marks; /* MarkEvidence */
+    gboolean order_matters; /* a date reads differently in two orders */
+    unsigned marks;         /* MarkEvidence, of the decimal mark */
     double smallest;
     double largest;
     double latest;

@@ -15,8 +15,8 @@
 
 struct Trace {
     TraceKind kind;
-    GArray *steps; /* of TraceStep: one pass */
-    int64_t pass_ns;
+    GArray *steps;   /* of TraceStep: one pass */
+    int64_t pass_ns; /* a pass is the trace played once, without looping */
     double pass_total;
     int64_t end_ns; /* after looping; NEVER_NS if endless */
     double peak_per_s;

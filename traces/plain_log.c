@@ -22,7 +22,7 @@ static const char *const levels[] = {"TRACE", "DEBUG",    "INFO",  "NOTICE", "WA
                                      "ERROR", "CRITICAL", "FATAL", "SEVERE", NULL};
 
 typedef struct {
-    const char *format; /* for strptime(), if the user given one */
+    const char *format; /* for strptime(), if the user gave one */
     gboolean is_inside; /* other text comes before each entry's time */
     int first_year;     /* of a log whose times have none */
     int year;
@@ -150,7 +150,7 @@ gboolean table_is_plain_log(const char *start)
 {
     Log log = {.is_inside = !begins_with_time(start)};
     unsigned first_words = 0;
-    int inside_lead = 0; /* of lines with a time inside over others; a title may have one */
+    int inside_majority = 0; /* lines with a time inside, less others; a title may have one */
     gboolean is_log = FALSE;
 
     for (int i = 0; i < SAMPLE_LINES && *start != '\0'; i++) {
@@ -161,7 +161,7 @@ gboolean table_is_plain_log(const char *start)
             return FALSE;
         if (i == 0)
             first_words = count_words(rest);
-        inside_lead += time.start != NULL && time.start > start ? 1 : -1;
+        inside_majority += time.start != NULL && time.start > start ? 1 : -1;
         if (time.start != NULL && log.is_inside)
             is_log |= strchr("[=\"", time.start[-(time.start > start)]) != NULL ||
                       (count_words(rest) != first_words && count_words(rest) > 3);
@@ -173,7 +173,7 @@ gboolean table_is_plain_log(const char *start)
         start += strcspn(start, "\n");
         start += *start == '\n';
     }
-    return is_log && (!log.is_inside || inside_lead > 0);
+    return is_log && (!log.is_inside || inside_majority > 0);
 }
 
 /* Writes the time as ISO 8601. A year that is missing is counted on from the entry before. */

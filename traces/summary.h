@@ -9,8 +9,8 @@ typedef struct {
     const char *values; /* as given, implied or, while the choice is open, assumed */
     char **columns;
     char *time_column;
-    char **series; /* those that were read */
-    gboolean is_calendar;
+    char **series;        /* those that were read */
+    gboolean is_calendar; /* times count from 1970, not from the start */
     uint64_t rows;
     int64_t first_ns;
     int64_t last_ns;
@@ -19,8 +19,8 @@ typedef struct {
     double peak; /* the largest value */
     uint64_t gaps;
     uint64_t missing_cells;
-    uint64_t repeats;
-    uint64_t steps_back;
+    uint64_t repeats;    /* samples at a time that their series has already */
+    uint64_t steps_back; /* rows that are earlier than the one before */
 
     char *path;         /* NULL for a generated shape */
     char *hash;         /* SHA-256 of the file, or of the shape */

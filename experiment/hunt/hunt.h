@@ -29,11 +29,12 @@ typedef enum {
     TARGET_EVENT,
 } TargetType;
 
+/* Whether a kind of fault is given a duration. */
 typedef enum {
     LENGTH_NONE,
     LENGTH_SOMETIMES,
     LENGTH_ALWAYS,
-    LENGTH_OR_FOREVER, /* as the last, unless the bounds let faults last */
+    LENGTH_OR_FOREVER, /* always, but with `Bounds.lasting` it may also never end */
 } Length;
 
 typedef struct {
@@ -177,7 +178,7 @@ typedef struct {
     int64_t longest_ns;
     gboolean lasting; /* faults may also never end */
     double factor;
-    char **spared; /* jobs, operators and hosts; or NULL */
+    char **spared; /* jobs, operators, hosts and sites that no fault may strike; or NULL */
 } Bounds;
 
 struct Hunt {
@@ -190,7 +191,7 @@ struct Hunt {
     const char *kind_names; /* "crash,host-down" */
     char **skipped;         /* expectations and invariants */
     gboolean invariants_only;
-    gboolean blind;     /* faults at random times */
+    gboolean blind;     /* faults come at random times, not near a run's transitions */
     gboolean tallies;   /* it goes on after a finding, to count the trials that fail */
     guint jobs;         /* worker processes, as in --jobs */
     guint64 max_trials; /* a trial is one run of the scenario */
@@ -229,7 +230,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hunt, hunt_free)
 /* Searches, and shrinks what it finds. TRUE whether or not there is a finding. */
 gboolean hunt_run(Hunt *hunt, GError **error);
 
-/* aim.c: a fault to add to `schedule`, whose run gave `outcome`. FALSE if none was found. */
+/* aim.c: chooses a fault to add to `schedule`, mostly near one of the transitions in `outcome`,
+ * which its run gave. FALSE if none was found. */
 gboolean hunt_aim(Hunt *hunt, const GArray *schedule, const Outcome *outcome, HuntFault *fault);
 
 /* search.c */

@@ -20,8 +20,8 @@
 typedef struct {
     GArray *schedule;
     Outcome *outcome; /* NULL until it has run */
-    guint novelty;
-    guint children;
+    guint novelty;    /* a score for what its run was the first to do */
+    guint children;   /* trials that have added a fault to its schedule */
 } Trial;
 
 typedef struct {

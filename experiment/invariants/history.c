@@ -90,7 +90,7 @@ OrcaDecision history_decide(const History *history, OrcaQuestion question, doubl
     FOR_EACH_VALUE (const Fact, action, history->facts[FACTS_ACTIONS]) {
         if (!fact_is(action, "honour") || action->site != question.owner || action->until_s > at_s)
             continue;
-        /* Equal texts are stored once. */
+        /* `honour` turns a CIP off ("0") or on again. Equal texts are stored once. */
         g_ptr_array_remove(withdrawn, (char *)action->subject);
         if (g_str_equal(action->detail, "0"))
             g_ptr_array_add(withdrawn, (char *)action->subject);

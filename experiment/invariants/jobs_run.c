@@ -71,7 +71,7 @@ static guint count_pes(const Case *at, uint32_t site, double time_s, const char 
     return count;
 }
 
-/* The second copy of a pair runs, but has no stay. */
+/* The second copy of a backup="pair" runs, but is not the writer, so it does not count. */
 static gboolean runs_at(const Case *at, uint32_t site, double time_s)
 {
     gboolean writes = site == at->home;
@@ -84,7 +84,7 @@ static gboolean runs_at(const Case *at, uint32_t site, double time_s)
            count_pes(at, site, time_s, ORCA_TEXTS("failed", "stopped", "starting")) == 0;
 }
 
-/* It can begin to only when a PE starts to run, or a stay begins. */
+/* A job can begin to run only when a PE starts, or when a site becomes its writer. */
 static gboolean has_run(const Case *at)
 {
     for (Facts list = FACTS_PES; list <= FACTS_STAYS; list++) {

@@ -62,16 +62,18 @@ typedef struct {
     guint index;
 } Candidate;
 
-/* Runs each of the candidates on every case that is, or is not, held out. */
+/* Runs each of the candidates on every case that is, or is not, held out. `stage` is stored with
+ * the runs: "grid", or in a search "tuning" and then "check". */
 gboolean sweep_run(Sweep *sweep, const char *stage, const GArray *candidates, gboolean held_out,
                    GError **error);
 
 /* One run. Its database and its messages go in the sweep's folder, under its point's number. */
 typedef struct {
-    int64_t point;
+    int64_t point; /* the id of its candidate and case in the results */
     char **argv;
 } Task;
 
+/* The runs of one sweep_run(). */
 typedef struct {
     Sweep *sweep;
     GArray *tasks;

@@ -87,7 +87,7 @@ static void warn_of_imported(Loading *loading, const OrcaNode *application, cons
                      orca_node_get(edge, "from"), orca_node_get(edge, "to"));
 
     FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
-        if (!loading->outline_only && vertex->modelled && vertex->feed != NULL &&
+        if (!loading->graphs_only && vertex->modelled && vertex->feed != NULL &&
             vertex->feed->trace == NULL && vertex->feed->rate_per_s == 0)
             loading_warn(loading, PLACE_OF(vertex),
                          "source '%s' offers nothing; add <set operator=\"%s\" rate=\"100/s\"/>",
@@ -105,7 +105,7 @@ static gboolean check_graph(Loading *loading, const OrcaNode *application, const
         warn_of_ignored_selectivity(loading, vertex);
     }
     warn_of_imported(loading, application, graph);
-    return loading->outline_only || check_hosts(loading, application, graph, error);
+    return loading->graphs_only || check_hosts(loading, application, graph, error);
 }
 
 /* An application on its own may use traces and services that only its scenario will define. */
@@ -176,7 +176,7 @@ static void warn_of_unmatched_imports(Loading *loading)
 {
     const GPtrArray *graphs = loading->scenario->graphs;
 
-    if (loading->outline_only || loading->scenario->setup->agreements != NULL ||
+    if (loading->graphs_only || loading->scenario->setup->agreements != NULL ||
         graphs->len < loading->scenario->setup->applications->len)
         return;
     FOR_EACH (const OrcaGraph, graph, graphs) {
@@ -201,7 +201,7 @@ gboolean loading_read_applications(Loading *loading, GError **error)
         if (!loading_check_unique(seen, application, error))
             return FALSE;
         g_ptr_array_add(scenario->setup->applications, application);
-        if (loading->outline_only)
+        if (loading->graphs_only)
             assume_defined(scenario->setup->catalog, application);
         if (param_without_value(application) != NULL)
             continue;

@@ -11,7 +11,7 @@ typedef struct {
     Scenario *scenario;
     const ScenarioOptions *options;
     GPtrArray *open_files; /* the chain of includes being read, as absolute paths */
-    gboolean outline_only; /* to show the graph of a file, which need not be ready to run */
+    gboolean graphs_only;  /* to show the graph of a file, which need not be ready to run */
     guint files_read;
     gsize bytes_read;
     GHashTable *hosts;   /* the name of each to the number of its site */
@@ -87,7 +87,8 @@ static inline OrcaSiteSpec *loading_site(const Loading *loading, uint32_t site)
 /* faults.c */
 OrcaFaultSpec *loading_add_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode *node);
 
-/* site_faults.c. The second adds what follows from the last fault, and may move the list. */
+/* site_faults.c. The first finds a fault's site. The second adds the faults that the last one
+ * brings with it, and may move the list. */
 gboolean loading_place_fault(const Loading *loading, OrcaFaultSpec *fault, GError **error);
 gboolean loading_imply_faults(Loading *loading, GError **error);
 

@@ -35,7 +35,7 @@ static gboolean assemble(Loading *loading, GError **error)
     if (orca_node_is(root, "application"))
         loading_name_after_file(root, root->file);
     if (orca_node_is(root, "orchestrator") ||
-        (orca_node_is(root, "application") && loading->outline_only)) {
+        (orca_node_is(root, "application") && loading->graphs_only)) {
         loading->scenario->root = orca_node_new("scenario", root->file, root->line);
         orca_node_append(loading->scenario->root, root);
         root = loading->scenario->root;
@@ -107,7 +107,7 @@ static gboolean load(Loading *loading, const char *text, const char *path, GErro
     gboolean loaded = scenario->root != NULL;
     for (size_t i = 0; loaded && i < G_N_ELEMENTS(stages); i++) {
         loaded = stages[i](loading, error);
-        if (loading->outline_only && stages[i] == loading_read_applications)
+        if (loading->graphs_only && stages[i] == loading_read_applications)
             break;
     }
     g_ptr_array_set_size(loading->open_files, 0);
@@ -123,14 +123,14 @@ Scenario *scenario_load_text(const char *xml, const char *path, const ScenarioOp
     return load(&loading, xml, path, error) ? g_steal_pointer(&scenario) : NULL;
 }
 
-static Scenario *load_file(const char *path, const ScenarioOptions *options, gboolean outline_only,
+static Scenario *load_file(const char *path, const ScenarioOptions *options, gboolean graphs_only,
                            GError **error)
 {
     g_autoptr(Scenario) scenario = scenario_new();
     g_auto(Loading) loading = start_loading(scenario, options);
     g_autofree char *text = loading_read_text(&loading, path, "scenario", NULL, NULL, error);
 
-    loading.outline_only = outline_only;
+    loading.graphs_only = graphs_only;
     return text != NULL && load(&loading, text, path, error) ? g_steal_pointer(&scenario) : NULL;
 }
 

@@ -45,9 +45,9 @@ typedef struct {
     double max;       /* INFINITY if not given */
     const OrcaNode *node;
     const char *metric;
-    const char *signal;
+    const char *signal; /* a query that gives times and values */
     const char *invariant;
-    char **after;      /* or NULL */
+    char **after;      /* the faults, events or actions that `within_ns` counts from; or NULL */
     int64_t within_ns; /* -1 if not given */
 } ScenarioExpectation;
 

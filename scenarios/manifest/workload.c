@@ -34,7 +34,7 @@ static GPtrArray *list_containers(Reader *reader, YamlNode *pod)
 }
 
 /* `hpa` takes a share to be of the whole pod's request, so this target becomes so many cores. */
-static void aim_at_container(Reader *reader, double request)
+static void set_target_in_cores(Reader *reader, double request)
 {
     const char *number = reader->container_metric;
     g_autofree char *name = g_strconcat("target", number, NULL);
@@ -56,29 +56,29 @@ void read_workload(Reader *reader, YamlNode *workload)
     Manifest *manifest = reader->manifest;
     YamlNode *pod = reader_find(reader, workload, "spec.template.spec", YAML_TREE_MAPPING);
     g_autoptr(GPtrArray) containers = list_containers(reader, pod);
-    const char *aimed_name = reader->container != NULL ? reader->container->text : NULL;
+    const char *metric_container = reader->container != NULL ? reader->container->text : NULL;
     double own = read_request(reader, pod);
-    double aimed = 0;
+    double measured_request = 0;
     double sum = 0;
 
     manifest->replicas =
         reader_count(reader, reader_find(reader, workload, "spec.replicas", YAML_TREE_SCALAR));
     FOR_EACH (YamlNode, container, containers) {
         const char *name = yaml_tree_text(container, "name");
-        gboolean is_aimed_at = g_strcmp0(name, aimed_name) == 0;
+        gboolean is_measured = g_strcmp0(name, metric_container) == 0;
         double request = read_request(reader, container);
 
         sum += request;
-        aimed += is_aimed_at ? request : 0;
+        measured_request += is_measured ? request : 0;
         if (request == 0 && manifest->goes_by_request &&
-            (aimed_name != NULL ? is_aimed_at : own == 0))
+            (metric_container != NULL ? is_measured : own == 0))
             reader_warn(reader, container,
                         "container '%s' requests no CPU, so a real HPA could not go by utilization",
                         name);
     }
     manifest->cpu_request = own > 0 ? own : sum;
-    if (aimed > 0 && aimed != manifest->cpu_request)
-        aim_at_container(reader, aimed);
+    if (measured_request > 0 && measured_request != manifest->cpu_request)
+        set_target_in_cores(reader, measured_request);
 
     for (const char *const *key = placement_fields; *key != NULL; key++) {
         const YamlNode *field = yaml_tree_member(pod, *key);
