@@ -70,19 +70,20 @@ static void find_keys_and_transport(Model *model)
 static void find_shares(const Model *model, uint32_t v, uint32_t parallelism, double *shares)
 {
     const OrcaVertex *vertex = &model->graph->vertices[v];
-    uint32_t slots = vertex->feed != NULL ? vertex->feed->partitions
-                     : vertex->keyed      ? vertex->key_groups
-                                          : parallelism;
-    g_autofree double *of_slot = g_new(double, slots);
+    uint32_t shards = vertex->feed != NULL ? vertex->feed->partitions
+                      : vertex->keyed      ? vertex->key_groups
+                                           : parallelism;
+    g_autofree double *of_shard = g_new(double, shards);
 
     keys_shares(vertex->keyed || (vertex->feed != NULL && vertex->feed->by_key) ? &model->keys[v]
                                                                                 : &(Keys){0},
-                slots, of_slot);
+                shards, of_shard);
     memset(shares, 0, parallelism * sizeof *shares);
-    for (uint32_t slot = 0; slot < slots; slot++)
-        shares[orca_owner(slot, slots, parallelism)] += of_slot[slot];
+    for (uint32_t shard = 0; shard < shards; shard++)
+        shares[orca_owner(shard, shards, parallelism)] += of_shard[shard];
 }
 
+/* Whether tuples are shared out among the replicas anew at this operator of a lane. */
 static gboolean is_head(const OrcaVertex *vertex, uint32_t position)
 {
     return position == 0 || vertex->keyed || vertex->feed != NULL;

@@ -1,7 +1,7 @@
 /* Turns the records of a federation into rows. */
 #include "analysis/federation_rows.h"
 
-/* As sql/sites.sql has them. */
+/* The number that is stored for each kind of record, as sql/sites.sql has them. */
 static const int topics[] = {
     [ORCA_RECORD_DECISION] = 1,
     [ORCA_RECORD_TRAFFIC] = 2,

@@ -16,10 +16,10 @@ typedef struct {
     char *params; /* those that were given, as "a=1 b=2" */
     char *seed;
     char *status;
-    char *digest; /* NULL unless it is complete */
-    char *path;   /* of the scenario */
-    char *resolved;
-    char *folder; /* NULL if it used none */
+    char *digest;   /* NULL unless it is complete */
+    char *path;     /* of the scenario */
+    char *resolved; /* the scenario's XML, with its includes and options merged in */
+    char *folder;   /* NULL if it used none */
     double duration_s;
     double warmup_s;
     double resolution_s;

@@ -35,14 +35,14 @@ struct RunWriter {
     int64_t run_id;
     Batch *batch;
     Rollup *rollup;
-    Rollup *lags;
+    Rollup *lags; /* of the lags of sources' logs */
     Reservoirs *reservoirs;
     Thinning *thinning;
     GHashTable *graph_rows; /* for job_graphs_add() */
     InputWriter *inputs;
     Numbering events;
     Numbering actions;
-    int64_t notes;
+    int64_t notes; /* how many rows of holds, faults, warnings, hosts and PEs */
     int64_t federation_seq;
     int64_t warmup_ns;
     gboolean federated;
@@ -55,7 +55,7 @@ struct RunWriter {
     GError *failure;
 };
 
-/* As sql/tables.sql has them. */
+/* The number that is stored for each kind of note, as sql/tables.sql has them. */
 static const int topics[] = {
     [ORCA_RECORD_HOLD] = 1, [ORCA_RECORD_FAULT] = 2, [ORCA_RECORD_WARNING] = 3,
     [ORCA_RECORD_HOST] = 4, [ORCA_RECORD_PE] = 5,

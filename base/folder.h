@@ -1,4 +1,4 @@
-/* Makes folders last, and removes them as far as it may. Links are removed, never followed. */
+/* Makes folders durably, and removes what it can of them. Links are removed, never followed. */
 #pragma once
 
 #include <glib.h>
