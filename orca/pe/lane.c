@@ -37,7 +37,7 @@ static void init_instance(OrcaLane *lane, Instance *instance, uint32_t index,
         .lane = lane,
         .process = kind->process != NULL ? kind->process : ignore_tuple,
         .is_sink = kind->role == ORCA_ROLE_SINK,
-        .log_ready = vertex->feed != NULL,
+        .feed_ready = vertex->feed != NULL,
         .gauge = {.mean_s = NAN, .p99_s = NAN},
         .vertex = vertex,
         .index = index,
@@ -212,7 +212,7 @@ void orca_lane_notify(OrcaLane *lane, uint32_t vertex)
     Instance *first = lane->instances;
     Instance *instance = first->index == vertex ? first : orca_lane_instance(lane, vertex);
 
-    instance->log_ready = instance->vertex->feed != NULL;
+    instance->feed_ready = instance->vertex->feed != NULL;
     instance->io_ready = instance->io != NULL;
 }
 

@@ -185,7 +185,7 @@ static void reactivate(Instance *instance, GBytes *blob)
 
     instance->ended = false;
     instance->finished &= reads;
-    instance->log_ready = vertex->feed != NULL;
+    instance->feed_ready = vertex->feed != NULL;
     FOR_EACH (const InputGate, gate, instance->gates)
         instance->exhausted &= !gate->local;
     instance->exhausted &= vertex->feed == NULL;

@@ -149,7 +149,7 @@ struct Instance {
     bool charged_on_emit; /* a reader: the hook is called for each tuple that it emits */
     bool carrying;        /* the tuple in process() has been neither passed on nor shed */
     bool is_sink;
-    bool log_ready;
+    bool feed_ready;
     bool io_ready;
     uint32_t restored; /* queued tuples that came in a state blob */
     Fifo queue;

@@ -183,7 +183,7 @@ static inline const OrcaTuple *take_from_log(OrcaLane *lane, Instance *instance)
     gboolean ended = FALSE;
     const OrcaTuple *tuple = lane->config.hooks->take(instance->context, &more, &ended);
 
-    instance->log_ready = tuple != NULL && more;
+    instance->feed_ready = tuple != NULL && more;
     if (tuple != NULL) {
         lane->config.books->taken++;
     } else if (ended) {
@@ -210,7 +210,7 @@ G_ALWAYS_INLINE static inline gboolean serve(OrcaLane *lane, Instance *instance)
         return_credit(lane, inlet);
         tuple = &((const Queued *)instance->queue.head)->tuple;
         fifo_pop(&instance->queue, 1, offsetof(Queued, tuple) + tuple->length);
-    } else if (!instance->log_ready || (tuple = take_from_log(lane, instance)) == NULL) {
+    } else if (!instance->feed_ready || (tuple = take_from_log(lane, instance)) == NULL) {
         return FALSE;
     }
 
@@ -338,7 +338,7 @@ gboolean orca_lane_end(OrcaLane *lane, int64_t now_ns)
             orca_lane_flush(lane, now_ns);
         return TRUE;
     }
-    return (lane->sole->queue.count > 0) | lane->sole->log_ready;
+    return (lane->sole->queue.count > 0) | lane->sole->feed_ready;
 }
 
 void orca_lane_flush(OrcaLane *lane, int64_t now_ns)

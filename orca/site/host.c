@@ -68,9 +68,9 @@ static int compare_by_load(const void *left, const void *right, G_GNUC_UNUSED vo
 
 static void sort_in(OrcaSite *site, Host *host)
 {
-    g_clear_pointer(&host->position, g_sequence_remove);
+    g_clear_pointer(&host->by_load, g_sequence_remove);
     if (host->up)
-        host->position = g_sequence_insert_sorted(site->hosts_by_load, host, compare_by_load, NULL);
+        host->by_load = g_sequence_insert_sorted(site->hosts_by_load, host, compare_by_load, NULL);
 }
 
 void host_reorder(OrcaSite *site, Host *host)

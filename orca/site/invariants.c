@@ -40,7 +40,7 @@ static const char *host_violation(const Host *host, Meters *totals)
 
     if (!host->up && host->pes->len > 0)
         return "a host that is down has no PEs";
-    if (host->up != (host->position != NULL))
+    if (host->up != (host->by_load != NULL))
         return "placement tries exactly the hosts that are up";
     if (host->requested_millicores != requested_millicores ||
         requested_millicores > host->spec.cores * INT64_C(1000))

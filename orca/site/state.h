@@ -47,8 +47,8 @@ typedef struct {
     uint32_t slots_used;
     const Job *owner; /* whose exclusive pool it is in */
     uint32_t owner_pool;
-    gboolean reserved; /* named by that pool, so it stays in it while empty */
-    GSequenceIter *position;
+    gboolean reserved;      /* named by that pool, so it stays in it while empty */
+    GSequenceIter *by_load; /* its place in hosts_by_load, while it is up */
 } Host;
 
 typedef struct Pe {

@@ -220,7 +220,7 @@ void settings_fill_request(OrcaFederation *federation, const JobSettings *settin
 
 /* steering.c */
 
-void steering_hold(OrcaFederation *federation, ProtectedJob *job, const OrcaRequest *request);
+void steering_queue(OrcaFederation *federation, ProtectedJob *job, const OrcaRequest *request);
 void steering_on_reply(OrcaFederation *federation, ProtectedJob *job, const OrcaNode *reply,
                        HostedState state);
 void steering_on_metrics(OrcaFederation *federation, const Envelope *message);

@@ -215,7 +215,7 @@ static void on_own_notice(OrcaFederation *federation, ProtectedJob *job, const O
                                notice->settings.priority);
         job->settings.priority = notice->settings.priority;
     } else if (notice->kind == ORCA_NOTICE_HELD && is_named) {
-        steering_hold(federation, job, notice->inherited.request);
+        steering_queue(federation, job, notice->inherited.request);
     } else if (notice->kind == ORCA_NOTICE_FORGOTTEN && is_named) {
         remove_job(federation, job);
     }

@@ -18,7 +18,7 @@ static void relay(OrcaFederation *federation, const ProtectedJob *job, OrcaNotic
     relay_packed(federation, job, packed);
 }
 
-void steering_hold(OrcaFederation *federation, ProtectedJob *job, const OrcaRequest *request)
+void steering_queue(OrcaFederation *federation, ProtectedJob *job, const OrcaRequest *request)
 {
     /* It is about a PE that the job has left behind, and would only restart a healthy one. */
     if (request->kind == ORCA_REQUEST_RESTART_PE && job->shown == NULL) {
