@@ -33,7 +33,7 @@ static void test_each_rule_can_fail(void)
     caught(host->owner, &other, "exclusive");
     caught(job->graph->units[0].isolate, TRUE, "isolated");
     caught(host->up, FALSE, "is down");
-    caught(host->position, NULL, "placement tries");
+    caught(host->by_load, NULL, "placement tries");
     caught(host->load_microcores, host->load_microcores + 1, "load");
     caught(host->slots_used, host->slots_used - 1, "slots");
     caught(site->pes->pdata[0], NULL, "by its number");
