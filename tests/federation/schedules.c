@@ -59,12 +59,14 @@ static Count count_rows(const char *folder, guint job)
     return count;
 }
 
-/* The gaps in a file whose tuples came while no site had a PE of the job. Serial N comes at N s. */
-static double count_missed(const Count *count, guint job, Store *store, const Launch *launch)
+/* The gaps in a file whose tuples came while no site had a PE of the job. Serial N comes at N s.
+ * A cancelled job misses nothing, even if a backup that has not heard of that takes it over. */
+static double count_missed(const Count *count, guint job, double cancelled_s, Store *store,
+                           const Launch *launch)
 {
     double missed = 0;
 
-    for (guint serial = 0; serial < (guint)count->highest; serial++) {
+    for (guint serial = 0; serial < fmin(count->highest, cancelled_s); serial++) {
         if (count->seen[serial])
             continue;
 
@@ -108,7 +110,7 @@ static void check_files(const Schedule *schedule, Store *store, const Launch *la
         committed += scheduled->resumes ? count.distinct : 0;
         duplicated += count.rows - count.distinct;
         written += count.distinct;
-        missed += count_missed(&count, job, store, launch);
+        missed += count_missed(&count, job, scheduled->cancelled_s, store, launch);
     }
     compare(problems, "tuples_committed", figure(store, launch, "tuples_committed"), committed,
             committed);
