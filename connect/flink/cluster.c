@@ -150,6 +150,9 @@ static gboolean start_process(Cluster *cluster, guint index, GError **error)
 
     *process =
         (Process){cluster, is_host ? host_at(site_of(flink), index)->name : "JobManager", NULL};
+    /* Or else Flink takes a folder "plugins" in the working directory for its own. */
+    g_strv_builder_add(builder, "env");
+    add_word(builder, "FLINK_PLUGINS_DIR=%s/plugins", cluster->scratch->path);
     g_strv_builder_add_many(builder, "java", "-Xmx1g", "-XX:+UseSerialGC",
                             "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", NULL);
     g_strv_builder_addv(builder, (const char **)cluster->java_options);

@@ -93,6 +93,9 @@ static gboolean has_flink(void)
     g_free(output_of(cluster->folder,
                      (const char *[]){"jar", "cf", "user.jar", "-C", "classes", ".", NULL}));
     trial_write(cluster, "cluster.xml", CLUSTER_SCENARIO);
+
+    /* Flink does not start if it takes this for a plugin without jars. */
+    g_assert_cmpint(g_mkdir_with_parents(trial_path(cluster, "plugins/mine"), 0700), ==, 0);
     cluster_run = trial_start(cluster, "run", "cluster.xml", "--on", "flink", "--policy",
                               probe(cluster), NULL);
     await(cluster, "SELECT count(*) FROM metrics WHERE name = 'demand score'");
