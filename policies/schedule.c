@@ -1,97 +1,48 @@
 /* Scales by the clock: plan="0s=2, 7h=8, 22h30m=2", again in each cycle. */
-#include <stdlib.h>
-
-#include <orca/policy.h>
-
-enum {
-    MAX_STEPS = 1000
-};
+#include "schedule_plan.h"
 
 static const OrcaParam params[] = {
-    {"plan", ORCA_PARAM_TEXT, "", "times in the cycle and their replicas: 0s=2,7h=8,22h30m=2", 0, 0,
+    {"plan", ORCA_PARAM_TEXT, "",
+     "times and their replicas: 0s=2,7h=8,22h30m=2; by operator: parse:0s=2,7h=8,score:0s=4", 0, 0,
      NULL},
-    {"cycle", ORCA_PARAM_DURATION, "1d", "the plan repeats after this; 0 for never", 0, 0, NULL},
+    {"file", ORCA_PARAM_FILE, "", "holds the plan, in place of that param", 0, 0, NULL},
+    {"cycle", ORCA_PARAM_DURATION, "1d",
+     "the plan repeats after this; 0 for never, as when it is longer than the default", 0, 0, NULL},
     {"operator", ORCA_PARAM_TEXT, "", "the one to scale; else all that cost something", 0, 0, NULL},
     {0},
 };
 
-static const struct {
-    char letter;
-    int64_t ns;
-} units[] = {{'s', ORCA_SECOND}, {'m', ORCA_MINUTE}, {'h', ORCA_HOUR}, {'d', 24 * ORCA_HOUR}};
-
-typedef struct {
-    int64_t at_ns;
-    long replicas;
-} Step;
-
-typedef struct {
-    uint32_t count;
-    Step steps[MAX_STEPS];
-} Plan;
-
-/* Reads "22h30m=2" and moves past it. */
-static bool read_step(const char **text, Step *step)
+static void finish(Orca *orca)
 {
-    const long most = 100000;
-    char *end = NULL;
-
-    do {
-        long count = strtol(*text, &end, 10);
-        size_t unit = 0;
-        while (unit < sizeof units / sizeof *units && units[unit].letter != *end)
-            unit++;
-        bool known = unit < sizeof units / sizeof *units;
-        if (end == *text || count < 0 || count > most || (!known && (count > 0 || *end != '=')) ||
-            (known && __builtin_add_overflow(step->at_ns, count * units[unit].ns, &step->at_ns)))
-            return false;
-        *text = end + known;
-    } while (**text != '=');
-
-    step->replicas = strtol(*text + 1, &end, 10);
-    bool has_digits = end > *text + 1;
-    *text = end + strspn(end, ", ");
-    return has_digits && step->replicas >= 0;
+    schedule_clear(orca->state);
 }
 
-static void read_plan(Orca *orca)
+static void check(Orca *orca)
 {
-    Plan *plan = orca->state;
-    const char *text = orca_param(orca, "plan")->text;
-    int64_t cycle_ns = orca_param(orca, "cycle")->ns;
-
-    while (*text != '\0') {
-        const char *from = text;
-        Step step = {0};
-        if (plan->count == MAX_STEPS || !read_step(&text, &step) ||
-            (plan->count > 0 && step.at_ns <= plan->steps[plan->count - 1].at_ns) ||
-            (cycle_ns > 0 && step.at_ns >= cycle_ns)) {
-            orca_give_up(orca,
-                         "cannot follow the plan from '%.40s'; give up to %d rising times "
-                         "within the cycle, as in 0s=2,7h=8,22h30m=2",
-                         from, MAX_STEPS);
-            return;
-        }
-        plan->steps[plan->count++] = step;
-    }
+    schedule_read(orca, orca->state);
+    finish(orca);
 }
 
 static void start(Orca *orca)
 {
-    const char *name = orca_param(orca, "operator")->text;
+    Schedule *schedule = orca->state;
+    const char *only = orca_param(orca, "operator")->text;
 
-    read_plan(orca);
+    schedule_read(orca, schedule);
     orca_submit_all(orca);
     orca_restart_failures(orca, true);
     orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_JOB_SUBMITTED});
-    if (*name != '\0' && orca_find(orca, ORCA_OPERATOR, 0, name) == 0)
-        orca_give_up(orca, "there is no operator '%s'; correct the param 'operator'", name);
+    if (*only != '\0' && orca_find(orca, ORCA_OPERATOR, 0, only) == 0)
+        orca_give_up(orca, "there is no operator '%s'; correct the param 'operator'", only);
+    for (size_t i = 0; i < schedule->plan_count; i++) {
+        const char *name = schedule->plans[i].name;
+        if (*name != '\0' && orca_find(orca, ORCA_OPERATOR, 0, name) == 0)
+            orca_give_up(orca, "there is no operator '%s'; correct the plan", name);
+    }
 }
 
-static void apply(Orca *orca, const Step *step)
+static void apply(Orca *orca, const char *name, const Step *step)
 {
-    const char *name = orca_param(orca, "operator")->text;
-
     orca_because(orca, "the plan says %ld", step->replicas);
     orca_note(orca, "step_s", (double)step->at_ns / ORCA_SECOND);
     for (const OrcaId *id = orca_list(orca, ORCA_JOB, 0); *id; id++) {
@@ -103,23 +54,31 @@ static void apply(Orca *orca, const Step *step)
     }
 }
 
-/* Before the first step, the job keeps the size that it was submitted with. */
+/* Before its first step, an operator keeps the size that it was submitted with. */
 static void handle(Orca *orca, const OrcaEvent *event)
 {
-    const Plan *plan = orca->state;
-    int64_t cycle_ns = orca_param(orca, "cycle")->ns;
+    const Schedule *schedule = orca->state;
+    int64_t cycle_ns = schedule->cycle_ns;
     int64_t clock_ns = cycle_ns > 0 ? event->time_ns % cycle_ns : event->time_ns;
-    uint32_t next = 0;
+    int64_t next_ns = INT64_MAX;
 
-    while (next < plan->count && plan->steps[next].at_ns <= clock_ns)
-        next++;
-    if (next > 0)
-        apply(orca, &plan->steps[next - 1]);
-    if (next < plan->count)
-        orca_timer(orca, "step", plan->steps[next].at_ns - clock_ns, 0);
-    else if (next > 0 && cycle_ns > 0)
-        orca_timer(orca, "step", cycle_ns - clock_ns + plan->steps[0].at_ns, 0);
+    for (size_t i = 0; i < schedule->plan_count; i++) {
+        const Plan *plan = &schedule->plans[i];
+        size_t past = plan_steps_until(plan, clock_ns);
+        int64_t due_ns = INT64_MAX;
+
+        if (past > 0)
+            apply(orca, plan->name, &plan->steps[past - 1]);
+        if (past < plan->count)
+            due_ns = plan->steps[past].at_ns;
+        else if (past > 0 && cycle_ns > 0)
+            due_ns = cycle_ns + plan->steps[0].at_ns;
+        next_ns = due_ns < next_ns ? due_ns : next_ns;
+    }
+    if (next_ns < INT64_MAX)
+        orca_timer(orca, "step", next_ns - clock_ns, 0);
 }
 
 ORCA_POLICY(.name = "schedule", .summary = "Scales by the clock", .params = params,
-            .state_size = sizeof(Plan), .check = read_plan, .start = start, .event = handle);
+            .state_size = sizeof(Schedule), .check = check, .start = start, .event = handle,
+            .close = finish);

@@ -274,6 +274,33 @@ static void test_schedule(void)
     rig_expect(rig, "!rescale", "60 !rescale work\n5400 !rescale work\n7260 !rescale work\n");
 }
 
+/* It is longer than a day, so it does not repeat; and no step falls on a poll. */
+static void test_schedule_long_plan(void)
+{
+    g_autoptr(GString) plan = g_string_new("plan=");
+    g_autoptr(GString) expected = g_string_new("");
+
+    for (int i = 1; i <= 1100; i++) {
+        g_string_append_printf(plan, "%ds=%d,", 91 * i + 1, 1 + i % 2);
+        g_string_append_printf(expected, "%d !rescale work\n", 91 * i + 1);
+    }
+
+    g_autoptr(Rig) rig = rig_new(SIZED(3), "schedule", plan->str, NULL);
+    rig_run(rig, 49 * HOUR);
+    rig_expect(rig, "!rescale", expected->str);
+}
+
+static void test_schedule_by_operator(void)
+{
+    g_autoptr(Rig) rig = rig_new(JOB("", ""), "schedule", "cycle=1m",
+                                 "plan=work: 7s=2, 30.5s=4\n# a comment\nout: 20s=3; 40s=1", NULL);
+
+    rig_run(rig, 70);
+    rig_expect(rig, "!rescale",
+               "7 !rescale work\n20 !rescale out\n30.5 !rescale work\n40 !rescale out\n"
+               "67 !rescale work\n");
+}
+
 static void test_forecast_scales_ahead(void)
 {
     g_autoptr(Rig) rig = rig_new(SIZED(3), "forecast", "cycle=4h", "horizon=10m", "margin=0", NULL);
@@ -352,6 +379,8 @@ int main(int argc, char **argv)
     g_test_add_func("/keda/cooldown", test_keda_cooldown);
     g_test_add_func("/dhalion/growth", test_dhalion);
     g_test_add_func("/schedule/plan", test_schedule);
+    g_test_add_func("/schedule/long-plan", test_schedule_long_plan);
+    g_test_add_func("/schedule/by-operator", test_schedule_by_operator);
     g_test_add_func("/forecast/scales-ahead", test_forecast_scales_ahead);
     g_test_add_func("/forecast/undoes", test_forecast_undoes);
     g_test_add_func("/forecast/weighs-the-pause", test_forecast_weighs_the_pause);

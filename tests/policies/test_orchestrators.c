@@ -158,6 +158,13 @@ static void test_bad_policies(void)
     trial_refused(trial, "target", "sim", "s.xml", "--policy", "ds2", "--param", "target=7", NULL);
     trial_refused(trial, "cannot follow the plan from '1h=4'", "sim", "s.xml", "--policy",
                   "schedule", "--param", "plan=2h=3,1h=4", NULL);
+    trial_write(trial, "plan.txt", "a: 0s=2\n  30d=3\n  31d=x\n");
+    trial_refused(trial, "plan.txt:3: cannot follow the plan from '31d=x'", "sim", "s.xml",
+                  "--policy", "schedule", "--param", "file=plan.txt", NULL);
+    trial_refused(trial, "within the cycle", "sim", "s.xml", "--policy", "schedule", "--param",
+                  "file=plan.txt", "--param", "cycle=7d", NULL);
+    trial_refused(trial, "one plan for all operators", "sim", "s.xml", "--policy", "schedule",
+                  "--param", "plan=0s=2,a:1h=4", NULL);
     g_assert_false(trial_has(trial, "results.db"));
 }
 
