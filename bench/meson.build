@@ -45,6 +45,15 @@ foreach script : ['flow/speed', 'flow/months', 'flow/cluster', 'flow/agreement']
   )
 endforeach
 
+flow_trial = executable('flow-trial', 'flow/trial.c', dependencies: experiment_dep)
+benchmark(
+  'flow/polls',
+  find_program('flow/polls.py'),
+  env: {'SPYHOP': spyhop.full_path()},
+  depends: [spyhop, flow_trial, operator_modules, policy_modules],
+  timeout: 1200,
+)
+
 benchmark(
   'kubernetes/cost',
   find_program('kubernetes/cost.py'),

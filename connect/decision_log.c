@@ -44,5 +44,5 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
 
 DecisionLog decision_log_begin(OrcaRecorder *next)
 {
-    return (DecisionLog){{take_record}, next, .outcomes = {0}};
+    return (DecisionLog){{.record = take_record}, next, .outcomes = {0}};
 }

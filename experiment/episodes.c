@@ -10,7 +10,7 @@
 #define AGENT "agent"
 
 typedef struct {
-    OrcaRecorder recorder; /* keeps the summary alone */
+    OrcaRecorder recorder;
     GString *summary;
     SimTotals totals;
     SimWatch watch;
@@ -75,7 +75,7 @@ static gboolean run_episode(Remote *remote, const Launch *launch, const char *en
     g_autoptr(GString) summary = g_string_new("");
     g_autofree char *folder = g_dir_make_tmp("spyhop-env-XXXXXX", error);
     g_autofree char *seed = g_strdup_printf("%" G_GUINT64_FORMAT, launch->plan.setup->seed);
-    Episode episode = {.recorder = {keep_figure}, .summary = summary};
+    Episode episode = {.recorder = {keep_figure, .figures_only = TRUE}, .summary = summary};
     RunPlan plan = launch->plan;
 
     if (folder == NULL)

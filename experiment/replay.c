@@ -146,7 +146,7 @@ static gboolean open_replayers(const ReplaySource *source, Replay *replay, GPtrA
         const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
         FOR_EACH_VALUE (const OrcaOrchestratorSpec, spec, specs) {
             Replayer *replayer = g_new(Replayer, 1);
-            *replayer = (Replayer){.recorder = {take_record},
+            *replayer = (Replayer){.recorder = {.record = take_record},
                                    .source = source,
                                    .replay = replay,
                                    .name = or_empty(spec->name),

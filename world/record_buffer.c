@@ -15,7 +15,7 @@ static void keep(OrcaRecorder *recorder, const OrcaRecord *record)
 
 void record_buffer_init(RecordBuffer *buffer)
 {
-    *buffer = (RecordBuffer){{keep},
+    *buffer = (RecordBuffer){{.record = keep},
                              g_array_new(FALSE, FALSE, sizeof(OrcaRecord)),
                              g_ptr_array_new_with_free_func(orca_unpacked_free)};
 }

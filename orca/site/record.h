@@ -69,6 +69,9 @@ typedef struct OrcaRecorder OrcaRecorder;
 /* An implementation begins with this struct. */
 struct OrcaRecorder {
     void (*record)(OrcaRecorder *recorder, const OrcaRecord *record);
+    /* It keeps only figures and warnings, so a run may leave other records out, or give them
+     * without their detail. The figures are the same either way. */
+    gboolean figures_only;
 };
 
 /* A line of the summary. */

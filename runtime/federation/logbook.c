@@ -139,7 +139,7 @@ Logbook *logbook_new(const RunPlan *plan, LogSink sink)
 {
     Logbook *logbook = g_new(Logbook, 1);
 
-    *logbook = (Logbook){{write_record}, *plan, plan, .sink = sink};
+    *logbook = (Logbook){{.record = write_record}, *plan, plan, .sink = sink};
     logbook->plan.recorder = &logbook->recorder;
     logbook->plan.record_input = write_step;
     logbook->plan.progress = note_progress;

@@ -59,8 +59,8 @@ Merger *merger_new(const RunPlan *plan)
 
     *merger = (Merger){plan, 0, g_ptr_array_new_with_free_func(orca_unpacked_free), count};
     for (uint32_t site = 0; site < count; site++)
-        merger->sites[site] =
-            (SiteResults){{record_for_site}, merger, .name = peers_site_name(plan->setup, site)};
+        merger->sites[site] = (SiteResults){
+            {.record = record_for_site}, merger, .name = peers_site_name(plan->setup, site)};
     return merger;
 }
 

@@ -381,7 +381,7 @@ static void simulate(guint32 seed)
     g_autoptr(Scenario) scenario = scenario_load_text(run.xml, "random.xml", &options, &error);
     if (scenario != NULL)
         sim_run(&(RunPlan){scenario->setup, scenario->traces, g_get_tmp_dir(),
-                           &(OrcaRecorder){record}, .progress = go_on},
+                           &(OrcaRecorder){.record = record}, .progress = go_on},
                 "tuple", &error);
     REQUIRE(error == NULL, "%s", error->message);
     check_quota();

@@ -182,8 +182,8 @@ static void simulate(void)
     g_autoptr(GError) error = NULL;
 
     scenario->setup->checks_invariants = TRUE;
-    sim_run(&(RunPlan){scenario->setup, scenario->traces, g_get_tmp_dir(), &(OrcaRecorder){ignore},
-                       .progress = go_on},
+    sim_run(&(RunPlan){scenario->setup, scenario->traces, g_get_tmp_dir(),
+                       &(OrcaRecorder){.record = ignore}, .progress = go_on},
             "tuple", &error);
     g_assert_no_error(error);
 }

@@ -24,7 +24,7 @@ static void catch_figure(OrcaRecorder *recorder, const OrcaRecord *record)
 
 static double figure(const OrcaStats *stats, int64_t now_ns, const char *name)
 {
-    Catcher catcher = {{catch_figure}, name, NAN};
+    Catcher catcher = {{.record = catch_figure}, name, NAN};
 
     g_assert_true(orca_stats_record(stats, now_ns, &catcher.recorder, NULL));
     return catcher.value;

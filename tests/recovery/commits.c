@@ -25,7 +25,7 @@ static GBytes *blob_of(const char *rows)
 /* Each command goes to a new committer, as after a restart. NULL `rows` roll back. */
 static void apply(Trial *trial, const char *job, uint32_t checkpoint, const char *rows)
 {
-    OrcaRecorder recorder = {count_warning};
+    OrcaRecorder recorder = {.record = count_warning};
     RunPlan plan = {.folder = trial->folder, .recorder = &recorder};
     Committer *committer = committer_new(&plan);
     g_autoptr(GBytes) blob = blob_of(rows);
@@ -60,7 +60,7 @@ int __wrap_fdatasync(int descriptor)
 /* As a site whose job began at the time `token`. */
 static void apply_fenced(Trial *trial, int64_t token, uint32_t checkpoint, const char *rows)
 {
-    RunPlan plan = {.folder = trial->folder, .recorder = &(OrcaRecorder){count_warning}};
+    RunPlan plan = {.folder = trial->folder, .recorder = &(OrcaRecorder){.record = count_warning}};
     Committer *committer = committer_new_durable(&plan, "log");
     g_autoptr(GBytes) blob = blob_of(rows);
     OrcaCommand command = {rows != NULL ? ORCA_COMMAND_COMMIT : ORCA_COMMAND_ROLL_BACK,
@@ -105,7 +105,7 @@ static void test_later_rows(void)
 {
     g_autoptr(Trial) trial = trial_new();
     RunPlan plan = {.folder = trial_path(trial, "later"),
-                    .recorder = &(OrcaRecorder){count_warning}};
+                    .recorder = &(OrcaRecorder){.record = count_warning}};
     Committer *committer = committer_new(&plan);
 
     apply(trial, "A", 1, "1\n");

@@ -125,7 +125,7 @@ static char *merge_sites(gboolean capital_closed, uint64_t coast_filtered, GErro
     g_autoptr(GBytes) came_bytes = g_bytes_new(came, sizeof came);
     g_autoptr(GBytes) coast_backlogs = g_bytes_new(backlogs[0], sizeof backlogs[0]);
     g_autoptr(GBytes) capital_backlogs = g_bytes_new(backlogs[1], sizeof backlogs[1]);
-    Summary summary = {{note_figure}, g_string_new(NULL)};
+    Summary summary = {{.record = note_figure}, g_string_new(NULL)};
     RunPlan plan = {&setup, .recorder = &summary.recorder};
     g_autoptr(Merger) merger = merger_new(&plan);
     g_autoptr(Logbook) logbook = logbook_new(&plan, (LogSink){write_to_merger, .data = merger});

@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""What a poll of about 20 replicas costs in the flow engine, stored and as a trial of a search."""
+
+import json
+import math
+import random
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from runs import SPYHOP, verdict
+
+TRIAL = SPYHOP.parent / "bench" / "flow-trial"
+DAY_S = 86400
+POLL_S = 15
+MONTH_DAYS = 30
+MAX_INSTRUCTIONS = 20_000
+MAX_MONTH_S = 0.3
+
+POLICIES = {
+    "flink-autoscaler": [],
+    "hpa": ["target=0.7"],
+    "keda": ["lagThreshold=10000", "minReplicaCount=16", "maxReplicaCount=40"],
+    "forecast": [],
+}
+
+SCENARIO = """<scenario name="polls" seed="1" objective="10s">
+<hosts name="h" count="8" cores="64"/>
+<platform pe-start="10s" rescale="30s" pause="{pause}"/>
+<trace name="load" file="load.csv" values="rate"/>
+<application name="Job">
+<operator name="source" kind="Source" trace="load"/>
+<operator name="work" kind="Work" input="source" cost="exponential(1ms)" parallelism="16"
+          max-parallelism="128"/>
+<operator name="sink" kind="Sink" input="work"/>
+</application>
+</scenario>
+"""
+
+
+def write_load(folder: Path) -> None:
+    """Generated: a rate per five minutes, in a daily wave around 12,000 a second, with noise."""
+    noise = random.Random(1)
+    rows = ["time,rate\n"]
+    for time_s in range(0, MONTH_DAYS * DAY_S, 300):
+        wave = 1 + 0.4 * math.sin(2 * math.pi * time_s / DAY_S)
+        rows.append(f"{time_s},{12000 * wave * noise.gauss(1, 0.03):.0f}\n")
+    (folder / "load.csv").write_text("".join(rows))
+
+
+def instructions(folder: Path, command: list[str]) -> int:
+    done = subprocess.run(["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null",
+                           *command], cwd=folder, capture_output=True, text=True, check=True)
+    return int(re.findall(r"Collected : (\d+)", done.stderr)[0])
+
+
+def per_poll(folder: Path, short: list[str], long: list[str]) -> float:
+    """The two commands run one day and three, so what comes before a run is left out."""
+    return (instructions(folder, long) - instructions(folder, short)) / (2 * DAY_S / POLL_S)
+
+
+def trial(policy: str, days: int) -> list[str]:
+    return [str(TRIAL), "scenario.xml", policy, f"{days}d", *POLICIES[policy]]
+
+
+def stored(days: int) -> list[str]:
+    """At the resolution that a month has."""
+    return [str(SPYHOP), "sim", "scenario.xml", "--engine", "flow", "--policy", "flink-autoscaler",
+            "--duration", f"{days}d", "--resolution", "30m", "-o", f"{days}.db"]
+
+
+def measure_trial(folder: Path, policy: str, pause: str) -> bool:
+    months = [json.loads(subprocess.check_output(trial(policy, MONTH_DAYS), cwd=folder))
+              for _ in range(3)]
+    cpu_s = min(month["cpu_s"] for month in months)
+    count = per_poll(folder, trial(policy, 1), trial(policy, 3))
+    print(f"{policy}, pause={pause}: {months[0]['replica_seconds'] / MONTH_DAYS / DAY_S:.0f}"
+          f" replicas, {months[0]['rescales']:.0f} rescales")
+    met = verdict("  instructions a poll", f"{count:,.0f}", f"{MAX_INSTRUCTIONS:,}",
+                  count <= MAX_INSTRUCTIONS)
+    return met & verdict("  a month", f"{cpu_s:.2f} s", f"{MAX_MONTH_S} s", cpu_s <= MAX_MONTH_S)
+
+
+def main() -> int:
+    met = True
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_load(folder)
+        for pause in ("moved", "job"):
+            (folder / "scenario.xml").write_text(SCENARIO.format(pause=pause))
+            for policy in POLICIES:
+                met &= measure_trial(folder, policy, pause)
+        count = per_poll(folder, stored(1), stored(3))
+    met &= verdict("instructions a poll of a stored run", f"{count:,.0f}", f"{MAX_INSTRUCTIONS:,}",
+                   count <= MAX_INSTRUCTIONS)
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
