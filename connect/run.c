@@ -251,6 +251,7 @@ static void begin(Attachment *attachment, const char *const *jobs)
 
     if (target->observe != NULL)
         target->observe(attachment);
+    loop_set_date(loop, clock_read_ns(CLOCK_REALTIME));
     loop_attach_policies(loop, 0);
     loop->started = TRUE;
 
@@ -259,6 +260,7 @@ static void begin(Attachment *attachment, const char *const *jobs)
         standalone_policies_wait(attachment->policies, clock_real_ns() + MAX_WAIT_NS);
     attachment->origin_ns = clock_real_ns();
     attachment->unix_origin_ns = clock_read_ns(CLOCK_REALTIME);
+    loop_set_date(loop, attachment->unix_origin_ns);
 }
 
 /* Whoever started an endless run can start another, in which the policy has a new chance. */

@@ -1,4 +1,4 @@
-/* Cron expressions, and the calendar that a run's time is laid on. It has no zones: times are
+/* Cron expressions, and the calendar that a run's time is laid on. Times are
  * seconds of the wall clock that the expressions are written for, since its 1970. */
 #ifndef POLICIES_CRON_H
 #define POLICIES_CRON_H
@@ -10,13 +10,17 @@
 #include <time.h>
 
 /* clang-format off */
-#define CRON_START_PARAM                                                                           \
-    {"start-time", ORCA_PARAM_TEXT, "2024-01-01T00:00:00",                                         \
-     "the local date and time at which the run begins", 0, 0, NULL}
+#define CRON_CLOCK_PARAMS                                                                          \
+    {"start-time", ORCA_PARAM_TEXT, "",                                                            \
+     "the local date and time at which the run begins; else the trace's or the clock's", 0, 0,     \
+     NULL},                                                                                        \
+    {"timezone", ORCA_PARAM_TEXT, "", "of local times, such as Europe/Paris; else UTC", 0, 0, NULL}
 /* clang-format on */
 
 enum {
     CRON_DAY_S = 86400,
+    CRON_DEFAULT_START_S = 1704067200, /* Monday, 1 January 2024 */
+    CRON_NO_START = -1,
     CRON_MAX_DAYS_AHEAD = 5 * 366,
     CRON_LAST_WEEK = -1,
 };
@@ -268,13 +272,15 @@ static inline int64_t cron_parse_clock(const char **text)
     return time_s;
 }
 
-/* The param of CRON_START_PARAM. */
+/* The param start-time, or CRON_NO_START. */
 static inline int64_t cron_read_start(Orca *orca)
 {
     static const CronRange ranges[] = {{1970, 9999, ""}, {1, 12, ""}, {1, 31, ""}};
     const char *text = orca_param(orca, "start-time")->text;
     int parts[3];
 
+    if (*text == '\0')
+        return CRON_NO_START;
     for (int i = 0; i < 3; i++) {
         text += i > 0 && *text == '-';
         parts[i] = (int)cron_parse_value(&text, ranges[i]);
@@ -293,12 +299,22 @@ static inline int64_t cron_read_start(Orca *orca)
     return 0;
 }
 
-static inline void cron_warn_of_default_start(Orca *orca)
+/* The local time now. `start_s` is from cron_read_start(). */
+static inline int64_t cron_now_s(Orca *orca, int64_t start_s)
 {
-    if (!orca_param(orca, "start-time")->given)
+    if (start_s != CRON_NO_START)
+        return start_s + orca_now(orca) / ORCA_SECOND;
+
+    double date_s = orca_date(orca, orca_param(orca, "timezone")->text);
+    return isnan(date_s) ? CRON_DEFAULT_START_S + orca_now(orca) / ORCA_SECOND : (int64_t)date_s;
+}
+
+static inline void cron_warn_of_default_start(Orca *orca, int64_t start_s)
+{
+    if (start_s == CRON_NO_START && isnan(orca_date(orca, orca_param(orca, "timezone")->text)))
         orca_warn(orca, "assumed_start_time",
                   "%s goes by the time of day, and takes the run to begin on a Monday at 00:00; "
-                  "give the param start-time if it does not",
+                  "give the param start-time, or a trace with dates, if it does not",
                   orca->policy->name);
 }
 

@@ -28,7 +28,7 @@ static void start(Orca *orca)
     if (flink_number(orca, "enabled") != 0)
         orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_EPOCH});
     if (*settings->excluded_periods != '\0')
-        cron_warn_of_default_start(orca);
+        cron_warn_of_default_start(orca, settings->start_s);
 }
 
 static Vertex *vertex_of(Orca *orca, const OrcaStage *stage)
@@ -210,7 +210,7 @@ static bool advise(Orca *orca, const OrcaSurvey *job, double restart_s, bool is_
 static const char *why_blocked(Orca *orca)
 {
     const FlinkSettings *settings = orca->state;
-    int64_t time_s = settings->start_s + orca_now(orca) / ORCA_SECOND;
+    int64_t time_s = cron_now_s(orca, settings->start_s);
 
     if (!settings->applies)
         return "scaling.enabled is false";

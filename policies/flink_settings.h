@@ -51,7 +51,7 @@ static const OrcaParam flink_params[] = {
     {"vertex.exclude.ids", ORCA_PARAM_TEXT, "", "operators to leave alone, like a;b", 0, 0, NULL},
     {"excluded.periods", ORCA_PARAM_TEXT, "", "when not to rescale, like 09:00:00-17:00:00", 0, 0,
      NULL},
-    CRON_START_PARAM,
+    CRON_CLOCK_PARAMS,
     {"scaling.key-group.partitions.adjust.mode", ORCA_PARAM_CHOICE, "EVENLY_SPREAD",
      "how to fit key groups and partitions", 0, 0, "EVENLY_SPREAD,MAXIMIZE_UTILISATION"},
     {"scaling.parallelism-alignment.mode", ORCA_PARAM_CHOICE, "",

@@ -104,7 +104,7 @@ static void start(Orca *orca)
         orca_poll(orca, divisor_ns);
     }
     if (settings->triggers[settings->trigger_count - 1].type == KEDA_CRON)
-        cron_warn_of_default_start(orca);
+        cron_warn_of_default_start(orca, settings->start_s);
 }
 
 static KedaReading read_trigger(Orca *orca, KedaTrigger *trigger, const OrcaSurvey *job,
@@ -115,7 +115,7 @@ static KedaReading read_trigger(Orca *orca, KedaTrigger *trigger, const OrcaSurv
     if (trigger->type == KEDA_KAFKA)
         return keda_read_kafka(orca, trigger, job, partitions);
     if (trigger->type == KEDA_CRON)
-        return keda_read_cron(trigger, settings->start_s + orca_now(orca) / ORCA_SECOND);
+        return keda_read_cron(trigger, cron_now_s(orca, settings->start_s));
     if (trigger->type == KEDA_CPU)
         return (KedaReading){0, false};
 

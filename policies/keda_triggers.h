@@ -47,7 +47,7 @@
     {"kafka", ORCA_PARAM_BOOLEAN, "true", "false leaves out the first Kafka trigger", 0, 0, NULL}, \
     KEDA_KAFKA_PARAMS("", "10"), KEDA_KAFKA_PARAMS("kafka2.", ""), KEDA_CPU_PARAMS,                \
     KEDA_METRIC_PARAMS("metric."), KEDA_METRIC_PARAMS("metric2."), KEDA_CRON_PARAMS("cron."),      \
-    KEDA_CRON_PARAMS("cron2."), KEDA_CRON_PARAMS("cron3."), CRON_START_PARAM
+    KEDA_CRON_PARAMS("cron2."), KEDA_CRON_PARAMS("cron3."), CRON_CLOCK_PARAMS
 /* clang-format on */
 
 enum {

@@ -81,6 +81,7 @@ static gboolean open_world(SimWorld *world)
     guint count = plan->setup->sites->len;
 
     loop_init(&world->loop, plan, &simulated_world, world);
+    world->loop.date_ns = plan->setup->date_ns;
     world->loop.runner = &sim_policy_runner;
     world->sites = g_new(SimSite, count);
     world->core_sites = g_new(OrcaSite *, count);

@@ -20,11 +20,11 @@ struct Trace {
     double pass_total;
     int64_t end_ns; /* after looping; NEVER_NS if endless */
     double peak_per_s;
+    int64_t origin_ns; /* time 0, in the file's own time */
 
-    Spool *spool; /* event logs only, as are the next six */
+    Spool *spool; /* event logs only, as are the next five */
     uint64_t first_row;
     uint64_t row_count;
-    int64_t origin_ns;
     double compression;
     double scale;
     GArray *fields; /* of TraceField */

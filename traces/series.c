@@ -510,6 +510,7 @@ gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error
     int64_t to_ns = g_array_index(trace->steps, TraceStep, trace->steps->len - 1).end_ns;
     if (!layout_window(layout, &from_ns, &to_ns, error))
         return FALSE;
+    trace->origin_ns = from_ns;
     load_cut(trace, from_ns, to_ns);
     return TRUE;
 }

@@ -218,6 +218,11 @@ double trace_peak_per_s(const Trace *trace)
     return trace->peak_per_s;
 }
 
+int64_t trace_date_ns(const Trace *trace)
+{
+    return trace->summary.is_calendar && trace->compression == 1 ? trace->origin_ns : 0;
+}
+
 TraceKind trace_kind(const Trace *trace)
 {
     return trace->kind;

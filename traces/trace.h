@@ -25,6 +25,9 @@ int64_t trace_length_ns(const Trace *trace);
 double trace_total(const Trace *trace); /* tuples, after scaling */
 double trace_peak_per_s(const Trace *trace);
 
+/* The date of time 0, since 1970 in UTC; 0 if the trace has no dates, or is compressed. */
+int64_t trace_date_ns(const Trace *trace);
+
 /* The load as consecutive steps of constant rate, from time 0 with no holes. Event logs are
  * binned. */
 typedef struct {

@@ -52,14 +52,38 @@ void loop_warn(ControlLoop *loop, uint32_t site, const char *name, const char *f
     loop->plan->recorder->record(loop->plan->recorder, &warning);
 }
 
+static void post_date(Supervisor *supervisor, int64_t at_ns)
+{
+    int64_t date_ns = supervisor->loop->date_ns;
+
+    if (date_ns != 0)
+        supervisor_post(supervisor, &(OrcaNotice){ORCA_NOTICE_DATE, .date_ns = date_ns}, at_ns);
+}
+
+void loop_set_date(ControlLoop *loop, int64_t date_ns)
+{
+    int64_t origin_ns = date_ns - loop_clock_ns(loop);
+
+    if (ABS(origin_ns - loop->date_ns) < NS_PER_S)
+        return;
+    loop->date_ns = origin_ns;
+    FOR_EACH (Supervisor, supervisor, loop->supervisors) {
+        if (supervisor_is_in_charge(supervisor, NULL))
+            post_date(supervisor, loop->now_ns);
+    }
+}
+
 void loop_notify(ControlLoop *loop, uint32_t site, uint32_t orchestrator, const OrcaNotice *notice,
                  int64_t at_ns)
 {
     const GPtrArray *attached = loop->sites[site].attached;
 
     ORCA_CHECK(orchestrator < attached->len);
-    if (attached->pdata[orchestrator] != NULL)
-        supervisor_post(attached->pdata[orchestrator], notice, at_ns);
+    if (attached->pdata[orchestrator] == NULL)
+        return;
+    if (notice->kind == ORCA_NOTICE_START)
+        post_date(attached->pdata[orchestrator], at_ns);
+    supervisor_post(attached->pdata[orchestrator], notice, at_ns);
 }
 
 gboolean loop_take_command(ControlLoop *loop, const OrcaCommand *command, int64_t at_ns)

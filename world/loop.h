@@ -74,6 +74,7 @@ struct ControlLoop {
     gboolean started;             /* time runs; a policy that fails no longer ends the run */
     gboolean ending;              /* nothing new is begun */
 
+    int64_t date_ns;      /* of time 0, since 1970; 0 if there is none */
     int64_t now_ns;       /* of what is being done, or was done last */
     GError *error;        /* ends the run */
     GError *policy_error; /* lets it go on, but not count as complete */
@@ -112,6 +113,10 @@ int64_t loop_step(ControlLoop *loop);
 /* In real time: does all that is due by the clock, oldest first, and gives the time of what comes
  * next. Steps and commands end in GLib's main context, so run that before calling again. */
 int64_t loop_catch_up(ControlLoop *loop);
+
+/* Tells policies that it is now `date_ns` since 1970. A world in real time calls this before it
+ * attaches them, and again when its clock has started. */
+void loop_set_date(ControlLoop *loop, int64_t date_ns);
 
 void loop_warn(ControlLoop *loop, uint32_t site, const char *name, const char *format, ...)
     G_GNUC_PRINTF(4, 5);

@@ -13,6 +13,7 @@ struct Orchestrator {
     CrashTrap *trap;
     gboolean broken; /* it was cut off in a callback, so its state cannot be trusted */
     DrawStream stream;
+    GTimeZone *zone; /* the last that was asked about */
     OrcaService *service;
 };
 
@@ -94,6 +95,20 @@ static double draw(void *stream)
     return draw_uniform(stream);
 }
 
+static double zone_offset_s(void *data, const char *name, double date_s)
+{
+    GTimeZone **zone = data;
+
+    if (*zone == NULL || !g_str_equal(g_time_zone_get_identifier(*zone), name)) {
+        g_clear_pointer(zone, g_time_zone_unref);
+        *zone = g_time_zone_new_identifier(name);
+    }
+    if (*zone == NULL)
+        return NAN;
+    return g_time_zone_get_offset(
+        *zone, g_time_zone_find_interval(*zone, G_TIME_TYPE_UNIVERSAL, (gint64)floor(date_s)));
+}
+
 Orchestrator *orchestrator_open(const RunPlan *plan, uint32_t site,
                                 const OrcaOrchestratorSpec *spec, OrcaRecorder *recorder,
                                 GError **error)
@@ -128,6 +143,8 @@ Orchestrator *orchestrator_open(const RunPlan *plan, uint32_t site,
         .recorder = recorder != NULL ? &orchestrator->recorder : NULL,
         .random = draw,
         .random_data = &orchestrator->stream,
+        .zone_offset_s = zone_offset_s,
+        .zone_data = &orchestrator->zone,
     });
     return g_steal_pointer(&orchestrator);
 }
@@ -139,6 +156,7 @@ void orchestrator_free(Orchestrator *orchestrator)
     orca_service_free(orchestrator->service);
     policy_free(orchestrator->policy);
     crash_trap_free(orchestrator->trap);
+    g_clear_pointer(&orchestrator->zone, g_time_zone_unref);
     g_free(orchestrator);
 }
 

@@ -143,6 +143,7 @@ typedef struct {
     uint64_t seed;
     int64_t duration_ns; /* NEVER_NS: until every source has ended and its job has drained */
     int64_t warmup_ns;
+    int64_t date_ns;       /* of time 0 in the first trace that has dates, since 1970; else 0 */
     int64_t resolution_ns; /* of stored metrics */
     int64_t objective_ns;  /* the latency objective; 0 for none */
     OrcaCatalog *catalog;

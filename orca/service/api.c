@@ -24,6 +24,22 @@ static int64_t now(Orca *orca)
     return service->current != NULL ? service->current->event.time_ns : service->now_ns;
 }
 
+static double date(Orca *orca, const char *zone)
+{
+    const OrcaService *service = service_of(orca);
+    const OrcaServiceConfig *config = &service->config;
+    double date_s = ns_to_seconds(service->date_ns) + ns_to_seconds(now(orca));
+    double offset_s =
+        zone != NULL && *zone != '\0' ? config->zone_offset_s(config->zone_data, zone, date_s) : 0;
+
+    if (isnan(offset_s)) {
+        g_autofree char *text = g_strdup_printf(
+            "there is no time zone '%s'; write it like Europe/Berlin or +01:00", zone);
+        service_give_up(orca, text);
+    }
+    return service->date_ns != 0 ? date_s + offset_s : NAN;
+}
+
 static const OrcaValue *param(Orca *orca, const char *name)
 {
     static const OrcaValue none = {.text = ""};
@@ -85,6 +101,7 @@ static const char *site_name(Orca *orca)
 
 const OrcaPolicyHost service_host = {.size = sizeof(OrcaPolicyHost),
                                      .now = now,
+                                     .date = date,
                                      .param = param,
                                      .random = draw,
                                      .memory = memory,

@@ -374,6 +374,7 @@ const OrcaInfo *service_info(Orca *orca, OrcaId id)
         .pause = service_of(orca)->site->platform.pause,
         .slot_sharing_group = "",
         .started_ns = entity->started_ns,
+        .objective_ns = service_of(orca)->config.setup->objective_ns,
     };
     if (entity->job != NULL)
         describe_part(info, entity);

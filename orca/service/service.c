@@ -91,6 +91,11 @@ static void start(OrcaService *service, G_GNUC_UNUSED const OrcaNotice *notice)
     service_announce_inheritance(service);
 }
 
+static void on_date(OrcaService *service, const OrcaNotice *notice)
+{
+    service->date_ns = notice->date_ns;
+}
+
 static void on_failure(OrcaService *service, const OrcaNotice *notice)
 {
     const Job *job = service_job(service, notice->job);
@@ -146,6 +151,7 @@ static void on_stream(OrcaService *service, const OrcaNotice *notice)
 static void (*const handlers[])(OrcaService *service, const OrcaNotice *notice) = {
     [ORCA_NOTICE_HOST] = service_on_host,
     [ORCA_NOTICE_HOST_NOTICE] = service_on_host_notice,
+    [ORCA_NOTICE_DATE] = on_date,
     [ORCA_NOTICE_START] = start,
     [ORCA_NOTICE_OUTCOME] = service_conclude,
     [ORCA_NOTICE_LAYOUT] = service_on_layout,

@@ -18,6 +18,10 @@ typedef struct {
     OrcaRecorder *recorder;
     double (*random)(void *data); /* the policy's seeded stream, in [0, 1) */
     void *random_data;
+
+    /* How far the zone's clocks are ahead of UTC at that date; NaN if there is no such zone. */
+    double (*zone_offset_s)(void *data, const char *zone, double date_s);
+    void *zone_data;
 } OrcaServiceConfig;
 
 /* Valid, with all that it points to, until the service's next step. */

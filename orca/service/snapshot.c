@@ -6,6 +6,7 @@
 #include "orca/site/codec.h"
 
 typedef enum {
+    SECTION_DATE,
     SECTION_HOSTS,        /* by host */
     SECTION_APPLICATIONS, /* by the action that added it */
     SECTION_JOBS,         /* by job */
@@ -121,6 +122,8 @@ static void note_notice(PolicySnapshot *snapshot, const OrcaNotice *notice)
 {
     if (notice->kind == ORCA_NOTICE_HOST) {
         keep(snapshot, (Key){.section = SECTION_HOSTS, notice->host.number}, notice);
+    } else if (notice->kind == ORCA_NOTICE_DATE) {
+        keep(snapshot, (Key){.section = SECTION_DATE}, notice);
     } else if (notice->kind == ORCA_NOTICE_METRICS) {
         keep(snapshot, (Key){.section = SECTION_METRICS}, notice);
     } else if (notice->kind == ORCA_NOTICE_OUTCOME) {

@@ -121,6 +121,7 @@ typedef struct {
 struct OrcaService {
     Orca orca; /* first, so that the policy's pointer is the service's */
     OrcaServiceConfig config;
+    int64_t date_ns; /* of time 0; 0 if it is not known */
     const OrcaSiteSpec *site;
     int64_t now_ns;
     GArray *owned;       /* the tables below */

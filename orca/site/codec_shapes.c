@@ -97,6 +97,7 @@ static const OrcaMember notice_members[] = {
     VARIANT("detected_ns", failure.detected_ns, U64, OF(PE_FAILED)),
     VARIANT("detected_ns", inherited.asked_ns, U64, OF(INHERIT_JOB)),
     VARIANT("down_ns", down_ns, U64, OF(HOST_NOTICE)),
+    VARIANT("date_ns", date_ns, U64, OF(DATE)),
     ORCA_MEMBER(OrcaNotice, name, TEXT),
     ORCA_MEMBER(OrcaNotice, text, TEXT),
     ORCA_MEMBER(OrcaNotice, subject, TEXT),

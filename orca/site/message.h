@@ -78,6 +78,9 @@ typedef enum {
     /* For the federation only. */
     ORCA_NOTICE_SETTINGS, /* job, subject (its name), settings: one has been changed */
     ORCA_NOTICE_HELD,     /* subject (an evicted job), inherited.request: it waits for that job */
+
+    /* From the control loop, before the start, and again if the clock was slow to start. */
+    ORCA_NOTICE_DATE, /* date_ns: of time 0, since 1970 in UTC */
 } OrcaNoticeKind;
 
 /* How far a service has come. */
@@ -157,5 +160,6 @@ typedef struct {
         uint64_t callback;
         gboolean runs_again;
         int64_t down_ns;
+        int64_t date_ns;
     };
 } OrcaNotice;

@@ -67,6 +67,7 @@ static OrcaConfig config_of(const Argument *a)
 #define CALLS(X)                                                                                   \
     X(param, "s", answer_param(c, h->param(o, a[0].text)))                                         \
     X(random, "", json_append_number(c->answer, h->random(o)))                                     \
+    X(date, "?", json_append_number(c->answer, h->date(o, a[0].text)))                             \
     X(problem, "", json_append_text(c->answer, h->problem(o)))                                     \
     X(give_up, "s", h->give_up(o, a[0].text))                                                      \
     X(crash, "s", orca_service_crash(o, a[0].text))                                                \

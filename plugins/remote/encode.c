@@ -75,6 +75,7 @@ void remote_put_info(GString *line, const OrcaInfo *info)
     json_append_number(line, info->cpu_request);
     g_string_append_c(line, ',');
     json_append_text(line, info->slot_sharing_group);
+    g_string_append_printf(line, ",%" G_GINT64_FORMAT, info->objective_ns);
     g_string_append_c(line, ']');
 }
 

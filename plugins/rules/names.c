@@ -24,13 +24,18 @@ typedef enum {
     FACT_JOB_LATENCY,
     FACT_PARALLELISM,
     FACT_SCALABLE,
+    FACT_DATE_HOUR,
+    FACT_DATE_WEEKDAY,
+    FACT_DATE_DAY,
+    FACT_DATE_MONTH,
 } Fact;
 
 static const char *const facts[] = {
     "time",        "job",         "operator",      "pe",
     "host",        "event.name",  "event.subject", "event.outcome",
     "event.text",  "event.value", "job.backlog",   "job.latency_p99_s",
-    "parallelism", "scalable",
+    "parallelism", "scalable",    "date.hour",     "date.weekday",
+    "date.day",    "date.month",
 };
 
 #define STAGE_MEMBER(member)                                                                       \
@@ -263,6 +268,24 @@ static const OrcaStage *stage_of(Orca *orca, OrcaId op)
     return NULL;
 }
 
+static double part_of_date(Orca *orca, Fact fact)
+{
+    double date_s = orca_date(orca, NULL);
+    g_autoptr(GDateTime) date =
+        isnan(date_s) ? NULL : g_date_time_new_from_unix_utc((gint64)floor(date_s));
+
+    if (date == NULL) {
+        orca_warn(orca, "no_date", "A rule reads %s, which is missing: no trace has dates.",
+                  facts[fact]);
+        return NAN;
+    }
+    if (fact == FACT_DATE_HOUR)
+        return (date_s - 86400 * floor(date_s / 86400)) / 3600;
+    if (fact == FACT_DATE_WEEKDAY)
+        return g_date_time_get_day_of_week(date);
+    return fact == FACT_DATE_DAY ? g_date_time_get_day_of_month(date) : g_date_time_get_month(date);
+}
+
 static OrcaTerm read_fact(const RuleContext *context, Fact fact)
 {
     Orca *orca = context->orca;
@@ -273,6 +296,11 @@ static OrcaTerm read_fact(const RuleContext *context, Fact fact)
     switch (fact) {
     case FACT_TIME:
         return real_term(ns_to_seconds(orca_now(orca)));
+    case FACT_DATE_HOUR:
+    case FACT_DATE_WEEKDAY:
+    case FACT_DATE_DAY:
+    case FACT_DATE_MONTH:
+        return real_term(part_of_date(orca, fact));
     case FACT_JOB:
         return name_term(orca, event->job);
     case FACT_OPERATOR:

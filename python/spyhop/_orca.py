@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The orchestrator API. orca/policy.h says what each call does."""
 
+import math
+from datetime import datetime, timedelta
 from typing import Any, Dict, List, Mapping, Optional, Sequence, Union
 
 from . import _records as records
@@ -51,6 +53,11 @@ class Orca:
     def random(self) -> float:
         """In [0, 1), from the run's seed. The `random` module is seeded from it as well."""
         return float(self._wire.ask("random"))
+
+    def date(self, zone: Optional[str] = None) -> Optional[datetime]:
+        """Now, on the clocks of `zone` or of UTC. None in a simulation whose load has no dates."""
+        date_s = from_json(self._wire.ask("date", zone))
+        return None if math.isnan(date_s) else datetime(1970, 1, 1) + timedelta(seconds=date_s)
 
     def transaction(self) -> int:
         """The id of the event in hand. Its actions carry it, and a restart does not change it."""

@@ -77,11 +77,13 @@ class Info(NamedTuple):
     sampled_s: float
     cpu_request: float
     slot_sharing_group: str
+    objective_s: float
 
 
 def read_info(v: List[Any]) -> Info:
     return Info._make((v[0], KINDS[v[1]], v[2], v[3], v[4], bool(v[5]), PHASES[v[6]], v[7] / 1e9,
-                       v[8] / 1e9, *v[9:20], PAUSES[v[20]], v[21] / 1e9, v[22] / 1e9, *v[23:25]))
+                       v[8] / 1e9, *v[9:20], PAUSES[v[20]], v[21] / 1e9, v[22] / 1e9, *v[23:25],
+                       v[25] / 1e9))
 
 
 class Stage(NamedTuple):

@@ -64,9 +64,16 @@ static void gather(Controller *controller)
     }
 }
 
+static void set_date(Controller *controller)
+{
+    loop_set_date(&controller->loop,
+                  wal_read_number(controller->wal, clock_read_ns(CLOCK_REALTIME)));
+}
+
 /* The clock stands at 0 until the policies have answered their start, as it does in simulation. */
 static void start(Controller *controller)
 {
+    set_date(controller);
     loop_attach_policies(&controller->loop, controller->number);
     while (!controller->loop.error && !loop_finish_notices(&controller->loop))
         wait_a_little(controller, NEVER_NS);
@@ -78,6 +85,7 @@ static void start(Controller *controller)
            !federated_sync_start(controller->federated, &controller->clock.origin_real_ns))
         wait_a_little(controller, controller_real_ns(controller) + START_SYNC_REAL_NS);
     controller->loop.started = TRUE;
+    set_date(controller);
     FOR_EACH (Host, host, controller->hosts.all)
         host_send_clock(host);
 }

@@ -136,6 +136,8 @@ static gboolean open_trace(Loading *loading, const OrcaNode *node, GError **erro
         return FALSE;
     g_hash_table_insert(scenario->traces, g_strdup(name), trace);
     describe_trace(scenario->setup->catalog, name, trace);
+    if (scenario->setup->date_ns == 0)
+        scenario->setup->date_ns = trace_date_ns(trace);
 
     const TraceSummary *summary = trace_summary(trace);
     loading_note_file(loading, "trace", name, or_empty(summary->path), summary->hash);

@@ -110,8 +110,11 @@ static void read_particulars(Reader *reader, YamlNode *trigger, Group group, con
 
         reader_set_metric(reader, query, param, line);
     }
-    if (group == CRON && triggers->timezone == NULL)
+    if (group == CRON && triggers->timezone == NULL) {
         triggers->timezone = zone;
+        reader_set_field(reader, yaml_tree_member(metadata, "timezone"), "", "timezone",
+                         FIELD_TEXT);
+    }
     if (group == CRON && !g_str_equal(triggers->timezone, zone))
         reader_warn(reader, trigger, "only one timezone is modelled, so %s is taken to be %s", zone,
                     triggers->timezone);

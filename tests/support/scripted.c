@@ -143,6 +143,11 @@ static void hold(Orca *orca, OrcaId id)
                             g_memdup2(value, sizeof(double)));
 }
 
+static double no_date(G_GNUC_UNUSED Orca *orca, G_GNUC_UNUSED const char *zone)
+{
+    return NAN;
+}
+
 static void hold_for_metrics(Orca *orca, G_GNUC_UNUSED OrcaId id, G_GNUC_UNUSED const char *metric)
 {
     because(orca, "metrics are missing");
@@ -168,6 +173,7 @@ static OrcaAction rescale(Orca *orca, OrcaId id, double parallelism)
 static const OrcaPolicyHost host = {
     .size = sizeof host,
     .now = now,
+    .date = no_date,
     .param = param,
     .memory = memory,
     .subscribe = subscribe,

@@ -103,6 +103,8 @@ typedef struct {
     /* Of a PE. One that is waiting and has no host is pending: it fits nowhere yet. */
     int64_t started_ns; /* when it last began to start */
     int64_t sampled_ns; /* of its newest sample as of the last poll; 0 if it has none */
+
+    int64_t objective_ns; /* the scenario's latency objective; 0 if it has none */
 } OrcaInfo;
 
 /* Whether a rescale restarts the replicas that run, rather than add and remove some beside them. */
@@ -377,6 +379,7 @@ struct OrcaPolicyHost {
     OrcaAction (*drain)(Orca *orca, OrcaId host);
     void (*hold_for_metrics)(Orca *orca, OrcaId id, const char *metric);
     void (*warn)(Orca *orca, const char *kind, const char *text);
+    double (*date)(Orca *orca, const char *zone);
 };
 
 /* The longest text that the functions with a printf format pass on. */
@@ -396,6 +399,14 @@ struct OrcaPolicyHost {
 static inline int64_t orca_now(Orca *orca)
 {
     return orca->host->now(orca);
+}
+
+/* The date and time of day at orca_now(), in seconds since 1970 on the clocks of `zone`, such as
+ * "Europe/Paris", or of UTC for NULL or "". gmtime_r() splits it up. A simulation goes by the dates
+ * of its trace, and gives NaN if it has none. A zone that is not known ends the run. */
+static inline double orca_date(Orca *orca, const char *zone)
+{
+    return orca->host->date(orca, zone);
 }
 
 /* One of the policy's `params`, valid for the whole run. Any other name ends the run. */
