@@ -62,39 +62,50 @@ gboolean sim_do_due_push(void *data, Due *due)
 
 typedef struct {
     const SimWorld *world;
-    uint32_t site;
-} SiteLogs;
+    const SimSite *site;
+    gboolean may_hide; /* a fault may keep a PE from pushing */
+    double work_done;
+} Push;
+
+static gboolean is_hidden(const Push *push, uint32_t pe)
+{
+    OrcaPeView view;
+
+    return orca_site_view_pe(push->site->core, pe, &view) &&
+           fault_schedule_hides(push->world->loop.faults, push->site->number, &view);
+}
+
+static uint32_t sample(void *data, uint32_t pe, const OrcaSample **samples)
+{
+    Push *push = data;
+
+    if (push->may_hide && is_hidden(push, pe))
+        return 0;
+
+    uint32_t count =
+        push->world->kind->sample(push->world->engine, push->site->number, pe, samples);
+    if (count > 0 && !isnan((*samples)->values[ORCA_TUPLES_OUT]))
+        push->work_done += (*samples)->values[ORCA_TUPLES_OUT];
+    return count;
+}
 
 static double read_log(void *data, uint32_t job, uint32_t vertex, OrcaOffsets *offsets)
 {
-    const SiteLogs *logs = data;
+    const Push *push = data;
 
-    return logs->world->kind->read_log(logs->world->engine, logs->site, job, vertex, offsets);
+    return push->world->kind->read_log(push->world->engine, push->site->number, job, vertex,
+                                       offsets);
 }
 
 void sim_push(SimWorld *world, SimSite *site, gboolean keep)
 {
-    uint32_t pe_count = orca_site_pe_count(site->core);
-    double work_done = 0;
+    Push push = {world, site, .may_hide = fault_schedule_may_hide(world->loop.faults)};
 
     site->pushed_ns = world->loop.now_ns;
-    for (uint32_t pe = 0; pe < pe_count; pe++) {
-        const OrcaSample *samples = NULL;
-        OrcaPeView view;
-        if (!orca_site_view_pe(site->core, pe, &view) ||
-            fault_schedule_hides(world->loop.faults, site->number, &view))
-            continue;
-
-        uint32_t count = world->kind->sample(world->engine, site->number, pe, &samples);
-        orca_site_push(site->core, pe, view.status.incarnation, samples, count, keep);
-        if (count > 0 && !isnan(samples->values[ORCA_TUPLES_OUT]))
-            work_done += samples->values[ORCA_TUPLES_OUT];
-    }
-
-    orca_site_push_logs(site->core, site->pushed_ns, read_log, &(SiteLogs){world, site->number},
-                        keep);
-    if (work_done != site->work_done) {
-        site->work_done = work_done;
+    orca_site_push_all(site->core, sample, &push, keep);
+    orca_site_push_logs(site->core, site->pushed_ns, read_log, &push, keep);
+    if (push.work_done != site->work_done) {
+        site->work_done = push.work_done;
         world->worked_ns = world->loop.now_ns;
     }
 }

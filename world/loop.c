@@ -130,8 +130,11 @@ void loop_route(ControlLoop *loop, uint32_t site, uint32_t orchestrator, int64_t
     if (count == 0 || loop->ending)
         return;
 
-    g_autofree OrcaRequest *passed = g_new(OrcaRequest, count);
-    g_autofree OrcaRequest *batch = g_new(OrcaRequest, count);
+    /* Nearly every step that asks for anything asks for one poll. */
+    OrcaRequest few[2];
+    g_autofree OrcaRequest *many = count > 1 ? g_new(OrcaRequest, 2 * (size_t)count) : NULL;
+    OrcaRequest *passed = many != NULL ? many : few;
+    OrcaRequest *batch = passed + count;
     OrcaInput input = {ORCA_INPUT_REQUESTS, at_ns, orchestrator, .requests = batch};
 
     if (loop->faults != NULL) {

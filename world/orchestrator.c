@@ -129,7 +129,7 @@ Orchestrator *orchestrator_open(const RunPlan *plan, uint32_t site,
     g_autofree char *entity = g_strjoin("/", or_empty(site_name), spec->name, NULL);
     orchestrator->stream = draw_stream(plan->setup->seed, entity, "policy");
     orchestrator->results = recorder;
-    orchestrator->recorder.record = record;
+    orchestrator->recorder = (OrcaRecorder){record, recorder != NULL && recorder->figures_only};
     orchestrator->trapped = *policy;
     orchestrator->trapped.start = trapped_start;
     orchestrator->trapped.event = policy->event != NULL ? trapped_event : NULL;

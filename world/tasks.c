@@ -20,8 +20,8 @@ static int compare_tasks(const void *left, const void *right, G_GNUC_UNUSED void
 
 Task *loop_add_task(ControlLoop *loop, RunTask run, uint32_t site, const OrcaInput *input)
 {
-    Task *task = g_new(Task, 1);
-    OrcaRequest *requests = g_new(OrcaRequest, input->request_count);
+    Task *task = g_malloc(sizeof(Task) + input->request_count * sizeof(OrcaRequest));
+    OrcaRequest *requests = (OrcaRequest *)(task + 1);
 
     ORCA_CHECK(input->spec == NULL);
     for (uint32_t i = 0; i < input->request_count; i++)
@@ -63,7 +63,6 @@ static void free_task(Task *task)
 
     for (uint32_t i = 0; i < task->input.request_count; i++)
         orca_request_clear(&requests[i]);
-    g_free(requests);
     g_free((char *)task->input.text);
     g_clear_pointer(&task->input.blob, g_bytes_unref);
     if (task->free_data != NULL)

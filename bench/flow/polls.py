@@ -26,7 +26,7 @@ POLICIES = {
     "forecast": [],
 }
 
-SCENARIO = """<scenario name="polls" seed="1" objective="10s">
+SCENARIO = """<scenario name="polls" seed="1" objective="10s" resolution="1d">
 <hosts name="h" count="8" cores="64"/>
 <platform pe-start="10s" rescale="30s" pause="{pause}"/>
 <trace name="load" file="load.csv" values="rate"/>
@@ -66,9 +66,9 @@ def trial(policy: str, days: int) -> list[str]:
 
 
 def stored(days: int) -> list[str]:
-    """At the resolution that a month has."""
+    """Sampled every two minutes, as a month is by default."""
     return [str(SPYHOP), "sim", "scenario.xml", "--engine", "flow", "--policy", "flink-autoscaler",
-            "--duration", f"{days}d", "--resolution", "30m", "-o", f"{days}.db"]
+            "--duration", f"{days}d", "--resolution", "2h", "-o", f"{days}.db"]
 
 
 def measure_trial(folder: Path, policy: str, pause: str) -> bool:

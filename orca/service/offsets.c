@@ -11,10 +11,12 @@ void log_offsets_take(LogOffsets *log, const OrcaVertexSamples *samples)
         (log->newest != NULL &&
          (samples->offsets_ns <= log->newest_ns || samples->partitions != log->partitions)))
         return;
-    g_free(log->before);
+
+    OrcaOffsets *spare =
+        log->before != NULL ? log->before : g_new(OrcaOffsets, samples->partitions);
     *log = (LogOffsets){
         .partitions = samples->partitions,
-        .newest = g_memdup2(samples->offsets, samples->partitions * sizeof(OrcaOffsets)),
+        .newest = memcpy(spare, samples->offsets, samples->partitions * sizeof(OrcaOffsets)),
         .before = log->newest,
         .newest_ns = samples->offsets_ns,
         .before_ns = log->newest_ns,

@@ -7,18 +7,28 @@ enum {
     MAX_WARNINGS = 100,
 };
 
+static gboolean are_reasons_kept(const OrcaService *service)
+{
+    return service->config.recorder != NULL && !service->config.recorder->figures_only;
+}
+
 void service_because(Orca *orca, const char *text)
 {
     OrcaService *service = service_of(orca);
 
-    g_string_assign(service->words, text != NULL ? text : "");
-    g_array_set_size(service->notes, 0);
+    text = text != NULL ? text : "";
+    if (service->words->len > 0 || *text != '\0')
+        g_string_assign(service->words, text);
+    if (service->notes->len > 0)
+        g_array_set_size(service->notes, 0);
 }
 
 void service_note(Orca *orca, const char *name, double value)
 {
     OrcaService *service = service_of(orca);
 
+    if (!are_reasons_kept(service))
+        return;
     name = name != NULL ? name : "";
     FOR_EACH_VALUE (Note, note, service->notes) {
         if (g_str_equal(note->name, name)) {
@@ -52,7 +62,7 @@ void service_hold(Orca *orca, OrcaId id)
     Entity *entity = id != 0 ? service_entity(service, id) : NULL;
     char **held = entity != NULL ? &entity->held : &service->held;
 
-    if (g_strcmp0(*held, service->words->str) == 0)
+    if (!are_reasons_kept(service) || g_strcmp0(*held, service->words->str) == 0)
         return;
     g_free(*held);
     *held = g_strdup(service->words->str);

@@ -22,7 +22,7 @@ static Meter meter_from(int64_t since_ns, gboolean zero)
 static inline void meter_set(Meter *meter, double value, int64_t at_ns)
 {
     if (!isnan(value))
-        *meter = (Meter){value, meter->value, at_ns, meter->at_ns};
+        *meter = (Meter){value, at_ns, meter->value, meter->at_ns};
 }
 
 /* A new replica counted nothing up to the operator's last sample. */
@@ -52,17 +52,18 @@ static OwnMeter *own_meter(Replica *replica, const OrcaReading *reading, uint32_
     return &replica->own[replica->own_count++];
 }
 
-static void advance(Replica *replica, const OrcaSample *sample, int64_t at_ns, gboolean removed)
+__attribute__((always_inline)) static inline void
+advance(Replica *replica, const OrcaSample *sample, int64_t at_ns, gboolean removed)
 {
-    for (int i = 0; i < ORCA_COUNTER_COUNT; i++) {
-        /* The first rate of one that was pending does not reach back over that time. */
-        if (replica->absent && replica->meters[i].before_ns < 0)
+    /* The first rate of one that was pending does not reach back over that time. */
+    for (int i = 0; replica->absent && i < ORCA_COUNTER_COUNT; i++) {
+        if (replica->meters[i].before_ns < 0)
             replica->meters[i].at_ns = at_ns;
-        meter_set(&replica->meters[i], sample->values[i], at_ns);
     }
-    for (int i = ORCA_COUNTER_COUNT; i < ORCA_BUILTIN_COUNT; i++) {
+#pragma GCC unroll 16
+    for (int i = 0; i < ORCA_BUILTIN_COUNT; i++) {
         double value = sample->values[i];
-        if (removed)
+        if (i >= ORCA_COUNTER_COUNT && removed)
             value = is_amount(i) && !isnan(value) ? 0 : NAN;
         meter_set(&replica->meters[i], value, at_ns);
     }
@@ -85,11 +86,6 @@ static gboolean is_usable(const OrcaSample *sample, const ReplicaSet *set, int64
 
     return sample->sampled_ns >= MAX(oldest_ns, 0) &&
            (set->rebalances || isnan(then) || then == set->parallelism);
-}
-
-static gboolean is_away(const ReplicaSet *set, uint32_t replica)
-{
-    return replica >= set->parallelism || set->items[replica].absent;
 }
 
 void orca_replicas_take(ReplicaSet *set, const OrcaVertexSamples *samples, int64_t oldest_ns,
@@ -115,7 +111,7 @@ void orca_replicas_take(ReplicaSet *set, const OrcaVertexSamples *samples, int64
     }
 
     for (uint32_t i = 0; i < samples->count; i++) {
-        if (is_away(set, i) && set->clock_ns > set->items[i].sampled_ns)
+        if (replica_is_away(set, i) && set->clock_ns > set->items[i].sampled_ns)
             advance(&set->items[i], &samples->samples[i], set->clock_ns, TRUE);
     }
 }
@@ -143,7 +139,7 @@ static const Meter *find_meter(const Replica *replica, const MetricKey *key, gbo
 {
     if (key->builtin >= 0 && key->port < 0) {
         *counter = key->builtin < ORCA_COUNTER_COUNT;
-        return replica->meters[key->builtin].before_ns >= 0 ? &replica->meters[key->builtin] : NULL;
+        return &replica->meters[key->builtin];
     }
     for (uint32_t i = 0; i < replica->own_count; i++) {
         const OwnMeter *own = &replica->own[i];
@@ -175,37 +171,27 @@ static inline void add_replica(Total *total, const Replica *replica, gboolean re
     gboolean counter = FALSE;
     const Meter *meter = find_meter(replica, key, &counter);
 
-    if (meter == NULL) {
-        total->missing |= !removed && replica->previous_ns < 0;
+    /* A gauge may have nothing to say, as a sink that took no tuple has no latency. */
+    if (!total_admits(total, replica, meter, removed,
+                      !counter && (key->builtin < 0 || is_latency(key->builtin))))
         return;
-    }
-    if (!replica->fresh || meter->at_ns != replica->sampled_ns) {
-        /* A gauge may have nothing to say, as a sink that took no tuple has no latency. */
-        gboolean optional = !counter && (key->builtin < 0 || is_latency(key->builtin));
-        total->missing |= !removed && !(optional && replica->fresh);
-        return;
-    }
-
     if (is_latency(key->builtin))
         add_latency(total, replica, meter, key->builtin);
     else
         total->value += meter->value;
     total->rate_per_s += meter_rate(replica, meter, counter);
-    total->at_ns = MAX(total->at_ns, meter->at_ns);
-    total->span_ns = MAX(total->span_ns, meter->at_ns - meter->before_ns);
     total->counter = counter;
-    total->present += !removed;
 }
 
 void orca_total_add(Total *total, const ReplicaSet *set, uint32_t replica, const MetricKey *key)
 {
     if (replica != ORCA_ALL_REPLICAS) {
         if (replica < set->parallelism)
-            add_replica(total, &set->items[replica], is_away(set, replica), key);
+            add_replica(total, &set->items[replica], replica_is_away(set, replica), key);
         return;
     }
     for (uint32_t i = 0; i < set->count; i++)
-        add_replica(total, &set->items[i], is_away(set, i), key);
+        add_replica(total, &set->items[i], replica_is_away(set, i), key);
 }
 
 void orca_total_finish(Total *total, const MetricKey *key)

@@ -6,8 +6,8 @@
 /* A metric's last two values, with times of their own, since a sample may lack one metric. */
 typedef struct {
     double value;
-    double before;
     int64_t at_ns;
+    double before;
     int64_t before_ns; /* negative until it has been seen */
 } Meter;
 
@@ -80,4 +80,47 @@ static inline double meter_rate(const Replica *replica, const Meter *meter, gboo
     if (!replica->fresh || meter->at_ns != replica->sampled_ns || (counter && change < 0))
         return NAN;
     return change * 1e9 / (double)(meter->at_ns - meter->before_ns);
+}
+
+static inline gboolean replica_is_away(const ReplicaSet *set, uint32_t replica)
+{
+    return replica >= set->parallelism || set->items[replica].absent;
+}
+
+/* Whether `meter`, which may be NULL, has a value to add to `total`. If it has none, the total may
+ * be missing it. A metric that is `optional` may have nothing to say in a sample. */
+static inline gboolean total_admits(Total *total, const Replica *replica, const Meter *meter,
+                                    gboolean away, gboolean optional)
+{
+    if (meter == NULL || meter->before_ns < 0) {
+        total->missing |= !away && replica->previous_ns < 0;
+        return FALSE;
+    }
+    if (!replica->fresh || meter->at_ns != replica->sampled_ns) {
+        total->missing |= !away && !(optional && replica->fresh);
+        return FALSE;
+    }
+    total->at_ns = MAX(total->at_ns, meter->at_ns);
+    total->span_ns = MAX(total->span_ns, meter->at_ns - meter->before_ns);
+    total->present += !away;
+    return TRUE;
+}
+
+/* What orca_total_add() and orca_total_finish() give for all replicas and for a counter, the queue
+ * size or the backlog. Every poll asks for several, and inline it finds only what is used. */
+__attribute__((always_inline)) static inline Total replicas_total(const ReplicaSet *set,
+                                                                  OrcaBuiltin amount)
+{
+    Total total = {.counter = amount < ORCA_COUNTER_COUNT};
+
+    for (uint32_t i = 0; i < set->count; i++) {
+        const Replica *replica = &set->items[i];
+        const Meter *meter = &replica->meters[amount];
+
+        if (total_admits(&total, replica, meter, replica_is_away(set, i), FALSE)) {
+            total.value += meter->value;
+            total.rate_per_s += meter_rate(replica, meter, total.counter);
+        }
+    }
+    return total.missing || total.present == 0 ? (Total){.value = NAN, .rate_per_s = NAN} : total;
 }

@@ -14,36 +14,54 @@ static Total total_of(const ReplicaSet *set, OrcaBuiltin builtin, int32_t port)
     return total;
 }
 
-static double share_of(const ReplicaSet *set, uint32_t index, OrcaBuiltin builtin)
+/* Shares of an epoch. */
+typedef struct {
+    double busy;
+    double blocked;
+    double cpu;
+} Shares;
+
+static inline Shares shares_of(const ReplicaSet *set, uint32_t index)
 {
     if (index >= set->parallelism)
-        return NAN;
-    return meter_rate(&set->items[index], &set->items[index].meters[builtin], TRUE);
+        return (Shares){NAN, NAN, NAN};
+
+    const Replica *replica = &set->items[index];
+    return (Shares){meter_rate(replica, &replica->meters[ORCA_BUSY_S], TRUE),
+                    meter_rate(replica, &replica->meters[ORCA_BLOCKED_S], TRUE),
+                    meter_rate(replica, &replica->meters[ORCA_CPU_S], TRUE)};
+}
+
+static double higher_or_nan(double a, double b)
+{
+    return isnan(a) || a > b ? a : b;
 }
 
 /* A PE is as busy, or as blocked, as the thread of it that is most so. */
-static double busiest_lane(const Job *job, const OrcaUnit *unit, uint32_t replica,
-                           OrcaBuiltin builtin)
+static Shares shares_of_fused(const Job *job, const OrcaUnit *unit, uint32_t replica)
 {
-    double highest = 0;
+    Shares pe = {0};
 
     for (uint32_t lane = 0; lane < unit->lane_count; lane++) {
-        double sum = 0;
+        Shares sum = {0};
         for (uint32_t i = 0; i < unit->vertex_count; i++) {
-            if (job->graph->vertices[unit->vertices[i]].lane == lane)
-                sum += share_of(&job->vertices[unit->vertices[i]].replicas, replica, builtin);
+            if (job->graph->vertices[unit->vertices[i]].lane != lane)
+                continue;
+
+            Shares own = shares_of(&job->vertices[unit->vertices[i]].replicas, replica);
+            sum = (Shares){sum.busy + own.busy, sum.blocked + own.blocked, sum.cpu + own.cpu};
         }
-        if (isnan(sum))
-            return NAN;
-        highest = MAX(highest, sum);
+        pe = (Shares){higher_or_nan(pe.busy, sum.busy), higher_or_nan(pe.blocked, sum.blocked),
+                      pe.cpu + sum.cpu};
     }
-    return highest;
+    return pe;
 }
 
 static void survey_unit(Job *job, uint32_t index)
 {
     const OrcaUnit *spec = &job->graph->units[index];
     Unit *unit = &job->units[index];
+    const ReplicaSet *first = &job->vertices[spec->vertices[0]].replicas;
     double busy = 0;
     double busiest = 0;
     double cpu = 0;
@@ -55,16 +73,16 @@ static void survey_unit(Job *job, uint32_t index)
         const Entity *pe = g_ptr_array_index(unit->pes, replica);
 
         pending += pe->phase == ORCA_PHASE_WAITING && pe->host == NULL;
-        if (job->vertices[spec->vertices[0]].replicas.rebalances && pe->phase != ORCA_PHASE_RUNNING)
+        if (first->rebalances && pe->phase != ORCA_PHASE_RUNNING)
             continue;
 
-        double share = busiest_lane(job, spec, replica, ORCA_BUSY_S);
+        Shares shares = spec->vertex_count == 1 ? shares_of(first, replica)
+                                                : shares_of_fused(job, spec, replica);
         counted++;
-        busy += share;
-        busiest = MAX(busiest, share);
-        blocked += busiest_lane(job, spec, replica, ORCA_BLOCKED_S);
-        for (uint32_t i = 0; i < spec->vertex_count; i++)
-            cpu += share_of(&job->vertices[spec->vertices[i]].replicas, replica, ORCA_CPU_S);
+        busy += shares.busy;
+        busiest = MAX(busiest, shares.busy);
+        blocked += shares.blocked;
+        cpu += shares.cpu;
     }
     unit->costs |= busiest > FREE_BUSY_SHARE;
 
@@ -128,11 +146,11 @@ static double follow_inflows(const Job *job, const Vertex *vertex)
 
 static void survey_source(OrcaStage *stage, const ReplicaSet *set, const OrcaVertex *spec)
 {
-    Total backlog = total_of(set, ORCA_BACKLOG, -1);
+    Total backlog = replicas_total(set, ORCA_BACKLOG);
 
     if (isnan(stage->in_per_s) || spec->input_count == 0)
         stage->in_per_s = stage->out_per_s;
-    stage->offered_per_s = total_of(set, ORCA_TUPLES_OFFERED, -1).rate_per_s;
+    stage->offered_per_s = replicas_total(set, ORCA_TUPLES_OFFERED).rate_per_s;
     stage->backlog = backlog.value;
     stage->backlog_growth_per_s = backlog.rate_per_s;
 
@@ -182,9 +200,9 @@ static void survey_vertex(Job *job, uint32_t index)
     stage->inflows = (const OrcaInflow *)vertex->inflows->data;
     survey_shards(job, stage, spec);
 
-    stage->in_per_s = total_of(set, ORCA_TUPLES_IN, -1).rate_per_s;
-    stage->out_per_s = total_of(set, ORCA_TUPLES_OUT, -1).rate_per_s;
-    stage->queue_size = total_of(set, ORCA_QUEUE_SIZE, -1).value;
+    stage->in_per_s = replicas_total(set, ORCA_TUPLES_IN).rate_per_s;
+    stage->out_per_s = replicas_total(set, ORCA_TUPLES_OUT).rate_per_s;
+    stage->queue_size = replicas_total(set, ORCA_QUEUE_SIZE).value;
     stage->latency_mean_s = last ? total_of(set, ORCA_LATENCY_MEAN_S, -1).value : NAN;
     stage->latency_p99_s = last ? total_of(set, ORCA_LATENCY_P99_S, -1).value : NAN;
     if (stage->inflow_count == 0) {

@@ -16,7 +16,8 @@ struct Log {
     int64_t before_ns;
     double *processed; /* as of the newest push */
     double *committed;
-    Commits *commits; /* NULL unless it commits on a timer */
+    Commits *commits;  /* NULL unless it commits on a timer */
+    double unfinished; /* of any operator: see count_unfinished() */
 };
 
 void site_logs_init(Job *job)
@@ -85,22 +86,24 @@ static double waiting_in_unit(const Job *job, uint32_t vertex)
     uint32_t index = job->graph->vertices[vertex].unit;
     const Unit *unit = &job->units[index];
     gboolean first = job->graph->units[index].vertices[0] == vertex;
-    double tuples = 0;
+    double tuples = metrics_waiting(job, vertex);
 
+    if (!first)
+        return tuples;
     FOR_EACH (const Pe, pe, unit->pes) {
-        if (pe_works(pe))
-            tuples += metrics_waiting(pe, vertex);
-        else if (first)
+        if (pe->blob != NULL && !pe_works(pe))
             tuples += (double)orca_blob_tuples(pe->blob);
     }
-    for (guint i = 0; first && job->rebalances && i < unit->group.unowned->len; i++)
-        tuples += (double)orca_blob_tuples(unit->group.unowned->pdata[i]);
+    for (guint i = 0; job->rebalances && i < unit->group.unowned->len; i++) {
+        if (unit->group.unowned->pdata[i] != NULL)
+            tuples += (double)orca_blob_tuples(unit->group.unowned->pdata[i]);
+    }
     return tuples;
 }
 
 /* How many of the tuples that an operator has been sent have yet to leave the job, along the branch
- * that is furthest behind. `unfinished` has that for its consumers, in their own tuples. */
-static double count_unfinished(const Job *job, uint32_t index, const double *unfinished)
+ * that is furthest behind. Its consumers have been counted, in their own tuples. */
+static double count_unfinished(const Job *job, uint32_t index)
 {
     const OrcaVertex *vertex = &job->graph->vertices[index];
     double most = 0;
@@ -109,7 +112,7 @@ static double count_unfinished(const Job *job, uint32_t index, const double *unf
         double to_per_s = job->graph->vertices[edge->to].rate_per_s;
         double ratio = vertex->rate_per_s > 0 && to_per_s > 0 ? vertex->rate_per_s / to_per_s : 1;
 
-        most = MAX(most, unfinished[edge->to] * ratio);
+        most = MAX(most, job->logs[edge->to].unfinished * ratio);
     }
     return waiting_in_unit(job, index) + most;
 }
@@ -117,7 +120,7 @@ static double count_unfinished(const Job *job, uint32_t index, const double *unf
 /* The newest offsets come with how far each partition has been read, and leave with what is
  * committed. The `unfinished` tuples are taken to be among those that were not known as finished.
  */
-static void find_committed(const Job *job, const OrcaVertex *source, Log *log, double unfinished)
+static void find_committed(const Job *job, const OrcaVertex *source, Log *log)
 {
     const OrcaFeed *feed = source->feed;
     double unconfirmed = 0;
@@ -128,7 +131,7 @@ static void find_committed(const Job *job, const OrcaVertex *source, Log *log, d
         unconfirmed += log->newest[i].committed - log->processed[i];
     }
 
-    double share = unconfirmed > 0 ? MIN(unfinished / unconfirmed, 1) : 0;
+    double share = unconfirmed > 0 ? MIN(log->unfinished / unconfirmed, 1) : 0;
     for (uint32_t i = 0; i < feed->partitions; i++) {
         double earlier = log->processed[i];
         double read = log->newest[i].committed;
@@ -177,20 +180,18 @@ void orca_site_push_logs(OrcaSite *site, int64_t push_ns, OrcaLogReader read, vo
         if (job == NULL)
             continue;
 
-        g_autofree double *unfinished = g_new(double, job->graph->vertex_count);
         for (uint32_t i = job->graph->vertex_count; i-- > 0;) {
             const OrcaVertex *vertex = &job->graph->vertices[i];
             Log *log = &job->logs[i];
             OrcaOffsets *offsets =
                 vertex->feed != NULL ? begin_push(log, vertex->feed->partitions, push_ns) : NULL;
 
-            unfinished[i] =
-                read(world, job->number, i, offsets) + count_unfinished(job, i, unfinished);
+            log->unfinished = read(world, job->number, i, offsets) + count_unfinished(job, i);
             if (offsets == NULL)
                 continue;
             if (log->commits != NULL)
                 commits_advance(site, log->commits, push_ns);
-            find_committed(job, vertex, log, unfinished[i]);
+            find_committed(job, vertex, log);
             if (kept)
                 record_lag(site, job, vertex, log);
         }

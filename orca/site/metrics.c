@@ -7,9 +7,9 @@
 /* What earlier incarnations of a replica had counted when they last pushed. */
 typedef struct {
     uint32_t incarnation;
-    gboolean kept;  /* its newest sample is in the results */
-    double in_hand; /* as of that sample */
-    double counters[ORCA_COUNTER_COUNT];
+    gboolean kept;                     /* its newest sample is in the results */
+    double in_hand;                    /* as of that sample */
+    double values[ORCA_BUILTIN_COUNT]; /* zero for gauges */
     uint32_t reading_count;
     OrcaReading *readings;
 } Carry;
@@ -45,6 +45,7 @@ void metrics_free(Job *job)
     g_free(job->views);
 }
 
+/* With room for each of its replicas. */
 static VertexStore *store_of(const Job *job, uint32_t vertex)
 {
     VertexStore *store = &job->stores[vertex];
@@ -70,7 +71,7 @@ static void carry_over(Carry *carry, const OrcaSample *last, uint32_t incarnatio
 {
     carry->incarnation = incarnation;
     for (int i = 0; i < ORCA_COUNTER_COUNT; i++)
-        carry->counters[i] = isnan(last->values[i]) ? 0 : last->values[i];
+        carry->values[i] = isnan(last->values[i]) ? 0 : last->values[i];
 
     carry->readings = g_renew(OrcaReading, carry->readings, last->reading_count);
     carry->reading_count = 0;
@@ -117,10 +118,15 @@ static void keep(OrcaSite *site, const Pe *pe, uint32_t vertex)
 
 void metrics_take(const Pe *pe, const OrcaSample *pushed)
 {
-    VertexStore *store = store_of(pe->job, pushed->vertex);
+    VertexStore *store = &pe->job->stores[pushed->vertex];
+
+    if (pe->replica >= store->count)
+        store_of(pe->job, pushed->vertex);
+
     OrcaSample *newest = &store->newest[pe->replica];
     OrcaSample *before = &store->before[pe->replica];
     Carry *carry = &store->carries[pe->replica];
+    double values[ORCA_BUILTIN_COUNT];
 
     if (pushed->sampled_ns < newest->sampled_ns)
         return;
@@ -133,18 +139,33 @@ void metrics_take(const Pe *pe, const OrcaSample *pushed)
         newest->reading_count = 0;
     }
 
+#pragma GCC unroll 16
+    for (int i = 0; i < ORCA_BUILTIN_COUNT; i++)
+        values[i] = pushed->values[i] + carry->values[i];
+    memcpy(newest->values, values, sizeof values);
+    newest->values[ORCA_PARALLELISM] = pe->job->units[pe->unit].parallelism;
     newest->sampled_ns = pushed->sampled_ns;
     newest->started_ns = pe->started_ns;
-    memcpy(newest->values, pushed->values, sizeof newest->values);
-    for (int i = 0; i < ORCA_COUNTER_COUNT; i++)
-        newest->values[i] += carry->counters[i];
-    newest->values[ORCA_PARALLELISM] = pe->job->units[pe->unit].parallelism;
-    if (pushed->reading_count + carry->reading_count + newest->reading_count > 0)
-        add_readings(newest, pushed, carry);
-
     carry->in_hand = pushed->in_hand;
     carry->kept = FALSE;
     store->newest_ns = MAX(store->newest_ns, pushed->sampled_ns);
+    if (pushed->reading_count + carry->reading_count + newest->reading_count > 0)
+        add_readings(newest, pushed, carry);
+}
+
+static inline void take_push(OrcaSite *site, const Pe *pe, const OrcaSample *samples,
+                             uint32_t count, gboolean kept)
+{
+    const OrcaGraph *graph = pe->job->graph;
+
+    for (const OrcaSample *sample = samples; count > 0; sample++, count--) {
+        if (sample->vertex >= graph->vertex_count ||
+            graph->vertices[sample->vertex].unit != pe->unit)
+            continue;
+        metrics_take(pe, sample);
+        if (kept)
+            keep(site, pe, sample->vertex);
+    }
 }
 
 gboolean orca_site_push(OrcaSite *site, uint32_t number, uint32_t incarnation,
@@ -152,19 +173,21 @@ gboolean orca_site_push(OrcaSite *site, uint32_t number, uint32_t incarnation,
 {
     const Pe *pe = pe_find(site, number, incarnation);
 
-    if (pe == NULL || pe->phase == ORCA_PHASE_STARTING)
+    if (pe == NULL || !pe_works(pe))
         return FALSE;
-
-    const OrcaGraph *graph = pe->job->graph;
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t vertex = samples[i].vertex;
-        if (vertex >= graph->vertex_count || graph->vertices[vertex].unit != pe->unit)
-            continue;
-        metrics_take(pe, &samples[i]);
-        if (kept)
-            keep(site, pe, vertex);
-    }
+    take_push(site, pe, samples, count, kept);
     return TRUE;
+}
+
+void orca_site_push_all(OrcaSite *site, OrcaSampler sampler, void *world, gboolean kept)
+{
+    FOR_EACH (const Pe, pe, site->pes) {
+        const OrcaSample *samples = NULL;
+        uint32_t count = pe != NULL && pe->member ? sampler(world, pe->number, &samples) : 0;
+
+        if (count > 0 && pe_works(pe))
+            take_push(site, pe, samples, count, kept);
+    }
 }
 
 gboolean orca_site_keeps_push(const OrcaSite *site, int64_t push_ns)
@@ -192,14 +215,20 @@ void metrics_keep_last(OrcaSite *site, const Pe *pe)
         keep(site, pe, pe_unit(pe)->vertices[i]);
 }
 
-double metrics_waiting(const Pe *pe, uint32_t vertex)
+double metrics_waiting(const Job *job, uint32_t vertex)
 {
-    const VertexStore *store = &pe->job->stores[vertex];
+    const VertexStore *store = &job->stores[vertex];
+    double tuples = 0;
 
-    if (pe->replica >= store->count || store->carries[pe->replica].incarnation != pe->incarnation)
-        return 0;
-    return store->carries[pe->replica].in_hand +
-           fmax(store->newest[pe->replica].values[ORCA_QUEUE_SIZE], 0);
+    FOR_EACH (const Pe, pe, job->units[job->graph->vertices[vertex].unit].pes) {
+        if (!pe_works(pe) || pe->replica >= store->count ||
+            store->carries[pe->replica].incarnation != pe->incarnation)
+            continue;
+
+        double queued = store->newest[pe->replica].values[ORCA_QUEUE_SIZE];
+        tuples += store->carries[pe->replica].in_hand + (queued > 0 ? queued : 0);
+    }
+    return tuples;
 }
 
 static const OrcaSample *samples_before(OrcaSite *site, const VertexStore *store, int64_t as_of_ns)
@@ -215,32 +244,35 @@ static const OrcaSample *samples_before(OrcaSite *site, const VertexStore *store
     return mixed;
 }
 
+static OrcaJobSamples show_job(OrcaSite *site, const Job *job, int64_t as_of_ns)
+{
+    for (uint32_t vertex = 0; vertex < job->graph->vertex_count; vertex++) {
+        const VertexStore *store = store_of(job, vertex);
+
+        job->views[vertex] = (OrcaVertexSamples){
+            .parallelism = job->units[job->graph->vertices[vertex].unit].parallelism,
+            .count = store->count,
+            .samples = samples_before(site, store, as_of_ns),
+        };
+        if (job->held == NULL)
+            site_logs_show(job, vertex, as_of_ns, &job->views[vertex]);
+    }
+    return (OrcaJobSamples){job->handle, job->graph->vertex_count, job->views};
+}
+
 void metrics_poll(OrcaSite *site, uint32_t orchestrator, int64_t as_of_ns)
 {
-    g_autoptr(GPtrArray) live = g_ptr_array_copy(
-        g_array_index(site->orchestrators, Orchestrator, orchestrator).live, NULL, NULL);
+    const GPtrArray *live = g_array_index(site->orchestrators, Orchestrator, orchestrator).live;
+    OrcaJobSamples *jobs =
+        outbox_keep(site, g_new(OrcaJobSamples, live->len + site->evicted_jobs->len), g_free);
+    uint32_t count = 0;
 
-    FOR_EACH (Job, evicted, site->evicted_jobs) {
+    FOR_EACH (const Job, job, live)
+        jobs[count++] = show_job(site, job, as_of_ns);
+    FOR_EACH (const Job, evicted, site->evicted_jobs) {
         if (evicted->orchestrator == orchestrator)
-            g_ptr_array_add(live, evicted);
-    }
-
-    OrcaJobSamples *jobs = outbox_keep(site, g_new(OrcaJobSamples, live->len), g_free);
-
-    for (guint i = 0; i < live->len; i++) {
-        const Job *job = g_ptr_array_index(live, i);
-        for (uint32_t vertex = 0; vertex < job->graph->vertex_count; vertex++) {
-            const VertexStore *store = store_of(job, vertex);
-            job->views[vertex] = (OrcaVertexSamples){
-                .parallelism = job->units[job->graph->vertices[vertex].unit].parallelism,
-                .count = store->count,
-                .samples = samples_before(site, store, as_of_ns),
-            };
-            if (job->held == NULL)
-                site_logs_show(job, vertex, as_of_ns, &job->views[vertex]);
-        }
-        jobs[i] = (OrcaJobSamples){job->handle, job->graph->vertex_count, job->views};
+            jobs[count++] = show_job(site, evicted, as_of_ns);
     }
     outbox_notify(site, orchestrator,
-                  (OrcaNotice){.kind = ORCA_NOTICE_METRICS, .metrics = {live->len, jobs}});
+                  (OrcaNotice){.kind = ORCA_NOTICE_METRICS, .metrics = {count, jobs}});
 }

@@ -181,6 +181,12 @@ int64_t orca_site_wake_ns(const OrcaSite *site);
 gboolean orca_site_push(OrcaSite *site, uint32_t pe_number, uint32_t incarnation,
                         const OrcaSample *samples, uint32_t count, gboolean kept);
 
+/* Gives the samples of a PE, and their count. */
+typedef uint32_t (*OrcaSampler)(void *world, uint32_t pe_number, const OrcaSample **samples);
+
+/* The same for the present incarnation of every PE that is part of a job. */
+void orca_site_push_all(OrcaSite *site, OrcaSampler sampler, void *world, gboolean kept);
+
 /* Says what a world holds for one operator of a job. For a source it fills in `offsets`, by
  * partition, with how far each has been read as `committed`. It returns the tuples that wait for
  * the operator and that no sample shows. */

@@ -542,8 +542,8 @@ void metrics_free(Job *job);
 void metrics_take(const Pe *pe, const OrcaSample *pushed);
 void metrics_hand_over(Job *from, Job *to);
 void metrics_keep_last(OrcaSite *site, const Pe *pe);
-double metrics_waiting(const Pe *pe,
-                       uint32_t vertex); /* tuples queued or in hand, as last pushed */
+/* The tuples that its working replicas have queued or in hand, as last pushed. */
+double metrics_waiting(const Job *job, uint32_t vertex);
 void metrics_poll(OrcaSite *site, uint32_t orchestrator, int64_t as_of_ns);
 
 /* meters.c */

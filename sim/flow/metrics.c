@@ -139,10 +139,10 @@ static void read_log(const FlowVertex *source, FlowStage *stage, FlowTask *task,
 
 /* A queue that chance builds is seen at one instant, where its length is about geometric. */
 static double queue_length(const FlowStage *stage, uint32_t replica, const FlowTask *task,
-                           Instant *instant)
+                           double set_aside, Instant *instant)
 {
     const FlowQueue *queue = flow_queue(stage->head, replica);
-    double length = queue->level + queue->share * flow_alignment_tuples(stage);
+    double length = queue->level + queue->share * set_aside;
 
     if (task->mean_queue > 0.01) {
         double load = MIN(1, task->per_s.busy_s);
@@ -243,6 +243,7 @@ static double sample_vertex(const FlowVertex *vertex, Instant *instant)
     gboolean random_keys = spec->keyed && vertex->keys.kind != KEYS_SERIAL &&
                            vertex->unit->parallelism > 1 && vertex->stage_count > 0;
     double noise = random_keys ? scatter_keys(vertex, instant) : 0;
+    double set_aside = vertex->stage_count > 0 ? flow_alignment_tuples(vertex->stages) : 0;
     double drift = 0;
 
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
@@ -260,7 +261,8 @@ static double sample_vertex(const FlowVertex *vertex, Instant *instant)
         if (spec->feed != NULL)
             read_log(vertex, stage, task, instant, sample);
         else if (stage != NULL)
-            sample->values[ORCA_QUEUE_SIZE] = queue_length(stage, replica, task, instant);
+            sample->values[ORCA_QUEUE_SIZE] =
+                queue_length(stage, replica, task, set_aside, instant);
         if (spec->kind->role == ORCA_ROLE_SINK)
             read_latency(vertex, task, instant, sample);
         if (task->readings != NULL)

@@ -57,21 +57,32 @@ double flow_log_unread(const FlowStage *stage, double arrived, double newest)
     return MAX(0, tuples);
 }
 
-/* By partition, `ahead_s` after the region's clock. */
-static double *find_positions(const FlowVertex *source, double ahead_s)
+/* Leaves in each stage's `scratch` its front, `ahead_s` after the region's clock. */
+static void find_fronts(const FlowVertex *source, double arrived, double ahead_s)
 {
-    g_autofree double *fronts = g_new(double, source->stage_count);
-    double *positions = g_new0(double, count_of(source));
-    double arrived = arrived_now(source);
-
-    FOR_EACH_IN (const FlowStage, stage, source->stages, source->stage_count) {
+    FOR_EACH_IN (FlowStage, stage, source->stages, source->stage_count) {
         double growth = stage->queued && !stage->expiring ? stage->growth * ahead_s : 0;
 
-        fronts[stage->replica] = front_at(stage, arrived, MAX(0, stage->level + growth));
+        stage->scratch = front_at(stage, arrived, MAX(0, stage->level + growth));
     }
-    FOR_EACH_IN (FlowPartition, partition, source->partitions, count_of(source))
-        positions[partition - source->partitions] =
-            MAX(partition->read_to, fronts[partition->stage]);
+}
+
+/* Call find_fronts() first. */
+static double position_of(const FlowVertex *source, uint32_t index)
+{
+    const FlowPartition *partition = &source->partitions[index];
+
+    return MAX(partition->read_to, source->stages[partition->stage].scratch);
+}
+
+/* By partition. */
+static double *find_positions(const FlowVertex *source)
+{
+    double *positions = g_new0(double, count_of(source));
+
+    find_fronts(source, arrived_now(source), 0);
+    for (uint32_t i = 0; i < count_of(source); i++)
+        positions[i] = position_of(source, i);
     return positions;
 }
 
@@ -166,7 +177,7 @@ void flow_log_open(FlowVertex *source)
 
 void flow_log_follow_owners(FlowVertex *source)
 {
-    g_autofree double *positions = find_positions(source, 0);
+    g_autofree double *positions = find_positions(source);
     g_autofree double *unsampled = g_new0(double, count_of(source));
     FlowArrivals cursor = source->arrivals;
 
@@ -189,7 +200,7 @@ void flow_log_show_stalls(FlowVertex *source)
         return;
 
     FlowStage *unread = &source->stages[source->unit->parallelism];
-    g_autofree double *positions = find_positions(source, 0);
+    g_autofree double *positions = find_positions(source);
     double unsampled = unread->log_share > 0 ? unread->unsampled / unread->log_share : 0;
 
     FOR_EACH_IN (FlowStage, stage, source->stages, source->stage_count)
@@ -220,7 +231,7 @@ static double offset_at(const FlowVertex *source, uint32_t partition, double pos
 
 void flow_log_add_offsets(const FlowVertex *source, uint32_t replica, GByteArray *chunks)
 {
-    g_autofree double *positions = find_positions(source, 0);
+    g_autofree double *positions = find_positions(source);
     uint32_t count = count_of(source);
 
     for (uint32_t i = 0; i < count; i++) {
@@ -241,7 +252,7 @@ static double backlog_of(const FlowVertex *source)
 
 double flow_log_seek(FlowVertex *source, GBytes *blob)
 {
-    g_autofree double *positions = find_positions(source, 0);
+    g_autofree double *positions = find_positions(source);
     uint32_t vertex = (uint32_t)(source - source->job->vertices);
     uint32_t index = 0;
     uint64_t offset = 0;
@@ -281,7 +292,7 @@ static double draw_in_hand(const FlowVertex *vertex, const FlowStage *stage, Dra
             vertex->spec->feed != NULL ? worker->pe->tasks[vertex->task].mean_queue : 0;
 
         if (*worker->level == 0 && load > 0 && draw_uniform(stream) < load)
-            tuples += 1 + round(waiting / load * draw_exponential(stream));
+            tuples += (double)(int64_t)(1.5 + waiting / load * draw_exponential(stream));
     }
     return tuples;
 }
@@ -299,11 +310,10 @@ double flow_log_read(const FlowVertex *vertex, OrcaOffsets *offsets)
     if (vertex->spec->feed == NULL)
         return unseen;
 
-    g_autofree double *positions =
-        find_positions(vertex, ns_to_seconds(now_ns - job->region->clock_ns));
     double arrived = arrived_now(vertex);
+    find_fronts(vertex, arrived, ns_to_seconds(now_ns - job->region->clock_ns));
     for (uint32_t i = 0; i < count_of(vertex); i++)
-        offsets[i] =
-            (OrcaOffsets){offset_at(vertex, i, arrived), offset_at(vertex, i, positions[i])};
+        offsets[i] = (OrcaOffsets){offset_at(vertex, i, arrived),
+                                   offset_at(vertex, i, position_of(vertex, i))};
     return unseen;
 }

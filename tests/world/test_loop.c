@@ -105,7 +105,7 @@ static void set_up(void)
     static const LoopWorld world = {clock_ns, to_site, .timeouts = do_due_timeout};
 
     fake = (Fake){{start, step, kill_process, .free = free_process},
-                  {record},
+                  {.record = record},
                   fixture_scenario("<scenario duration='1m'><application name='A'>"
                                    "<operator name='in' kind='Source' rate='1/s'/></application>"
                                    "<orchestrator policy='static' attempts='2'/>"

@@ -518,6 +518,13 @@ uint32_t fault_schedule_intercept(FaultSchedule *schedule, uint32_t site, uint32
     return passed_count;
 }
 
+gboolean fault_schedule_may_hide(const FaultSchedule *schedule)
+{
+    return schedule->in_force[ORCA_FAULT_METRICS_LOST]->len > 0 ||
+           schedule->in_force[ORCA_FAULT_HANG]->len > 0 ||
+           schedule->in_force[ORCA_FAULT_HOST_HANG]->len > 0;
+}
+
 gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe)
 {
     FOR_EACH (const Fault, fault, schedule->in_force[ORCA_FAULT_METRICS_LOST]) {

@@ -59,6 +59,9 @@ gboolean fault_schedule_cuts(const FaultSchedule *schedule, uint32_t site, uint3
 /* Whether this PE's pushes are being lost. */
 gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe);
 
+/* FALSE if it hides no PE at present. */
+gboolean fault_schedule_may_hide(const FaultSchedule *schedule);
+
 /* Whether this PE stands still, in a hang that is too short to be detected. */
 gboolean fault_schedule_hangs(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe);
 
