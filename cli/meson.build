@@ -42,6 +42,8 @@ cli_sources = files(
   'trace_view.c',
   'twin.c',
   'twin_consumer.c',
+  'twin_flink.c',
+  'twin_make.c',
 )
 cli_sources += gnome.compile_resources(
   'templates',

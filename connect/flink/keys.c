@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "plugins/policy.h"
 #include "scenarios/loader/document.h"
-#include "scenarios/manifest/manifest.h"
 
 #define POLICY "flink-autoscaler"
 /* No release of Flink has the first option, so it is written as the second. */
@@ -21,17 +20,13 @@ static void add_param(OrcaNode *orchestrator, const char *name, const char *valu
     orca_node_set(node, "value", value);
 }
 
-OrcaNode *flink_keys_read(const char *path, const char *const *given, GPtrArray *warnings,
-                          GError **error)
+OrcaNode *flink_keys_of_manifest(const Manifest *manifest, const char *const *given,
+                                 GPtrArray *warnings, GError **error)
 {
     g_autoptr(Policy) policy = policy_load(POLICY, error);
-    g_autoptr(GBytes) bytes = policy != NULL ? document_read(path, error) : NULL;
-    g_autofree char *text = bytes != NULL ? document_decode(bytes, path, error) : NULL;
-    g_autoptr(Manifest) manifest =
-        text != NULL ? manifest_read_flink_keys(text, path, given, error) : NULL;
-    g_autoptr(OrcaNode) orchestrator = orca_node_new("orchestrator", path, 1);
+    g_autoptr(OrcaNode) orchestrator = orca_node_new("orchestrator", manifest->path, 1);
 
-    if (manifest == NULL || (given != NULL && !policy_bind(policy, given, NULL, error)))
+    if (policy == NULL || (given != NULL && !policy_bind(policy, given, NULL, error)))
         return NULL;
     orca_node_set(orchestrator, "policy", POLICY);
     FOR_EACH_VALUE (const ManifestParam, param, manifest->params)
@@ -48,6 +43,17 @@ OrcaNode *flink_keys_read(const char *path, const char *const *given, GPtrArray 
     FOR_EACH (const char, warning, manifest->warnings)
         g_ptr_array_add(warnings, g_strdup(warning));
     return g_steal_pointer(&orchestrator);
+}
+
+OrcaNode *flink_keys_read(const char *path, const char *const *given, GPtrArray *warnings,
+                          GError **error)
+{
+    g_autoptr(GBytes) bytes = document_read(path, error);
+    g_autofree char *text = bytes != NULL ? document_decode(bytes, path, error) : NULL;
+    g_autoptr(Manifest) manifest =
+        text != NULL ? manifest_read_flink_keys(text, path, given, error) : NULL;
+
+    return manifest != NULL ? flink_keys_of_manifest(manifest, given, warnings, error) : NULL;
 }
 
 static char *format_value(const OrcaParam *param, const OrcaValue *value)

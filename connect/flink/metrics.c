@@ -227,9 +227,13 @@ static int64_t sample_time_ns(const Job *job, uint32_t index, uint32_t number, c
 /* Its operators' metrics are gone, and all else stands still. */
 static OrcaRawSample sample_of_finished(const Job *job, OrcaRawSample sample, int64_t now_ns)
 {
+    static OrcaReading finished = {NULL, -1, FALSE, 1};
     const OrcaAttachedReplica *replica =
         replica_at(&job->core->vertices[sample.vertex], sample.replica);
 
+    finished.name = g_intern_static_string(ORCA_METRIC_FINISHED);
+    sample.gauges = &finished;
+    sample.gauge_count = 1;
     for (int i = ORCA_TUPLES_IN; i <= ORCA_BLOCKED_S; i++) {
         if (i != ORCA_CPU_S)
             sample.values[i] = fmax(sample.values[i], replica->baseline[i]);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connect/prometheus.h"
-#include "orca/model/node.h"
+#include "experiment/twin/replay.h"
 #include "scenarios/manifest/manifest.h"
 
 /* What is asked of Prometheus. --query replaces one by its name in history.c. */
@@ -56,12 +56,5 @@ typedef struct {
 OrcaNode *consumer_fit(const ConsumerHistory *history, const Manifest *manifest,
                        ConsumerFacts stated, const char *load_file, char **load, GError **error);
 
-typedef struct {
-    double replica_seconds;
-    double peak_lag;
-} ConsumerFigures;
-
-/* Simulates the scenario as if it were at `path`, and sets both figures of it and of the history.
- * Where they are far apart, it adds a <note>. */
-gboolean consumer_replay(OrcaNode *scenario, const char *path, const ConsumerHistory *history,
-                         ConsumerFigures *twin, ConsumerFigures *real, GError **error);
+/* A gap counts as the mean. */
+TwinFigures consumer_history_figures(const ConsumerHistory *history);

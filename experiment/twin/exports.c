@@ -260,7 +260,8 @@ static Span span_of(const Scrape *after, gboolean is_source)
                   .busy_s = seconds_of(after, BUSY_MS, BUSY_MS_PER_S, length_s),
                   .blocked_s = seconds_of(after, BLOCKED_MS, BLOCKED_MS_PER_S, length_s),
                   .backlog_growth = change_of(after, BACKLOG),
-                  .queue_size = NAN};
+                  .queue_size = NAN,
+                  .backlog = after[-1].values[BACKLOG]};
 }
 
 static int compare_spans(const void *left, const void *right)
@@ -418,6 +419,22 @@ char *twin_query_of_plan(const char *plan, GError **error)
     return g_string_free(g_string_append(query, ")\"}"), FALSE);
 }
 
+/* A task that has finished has no series, so only the plan tells of it. */
+static void read_finished(const Exports *read, const char *text)
+{
+    g_autoptr(JsonNode) reply = json_parse_text(text, "", NULL);
+    JsonNode *vertices = json_member(reply, "vertices");
+
+    for (guint i = 0; i < json_length(vertices); i++) {
+        JsonNode *vertex = json_item(vertices, i);
+        guint found =
+            GPOINTER_TO_UINT(g_hash_table_lookup(read->vertices, json_text(vertex, "id")));
+
+        if (found > 0 && observed_spans(read->observed, found - 1)->len == 0)
+            read->observed->finished[found - 1] = json_text_is(vertex, "status", "FINISHED");
+    }
+}
+
 Observed *observed_in_exports(const char *plan, char *const *exports, GError **error)
 {
     ScenarioOptions options = {.find_kinds = launch_find_kinds};
@@ -456,5 +473,9 @@ Observed *observed_in_exports(const char *plan, char *const *exports, GError **e
                           *path);
     }
     drop_repeats(&read);
-    return make_spans(&read, exports[0], error) ? g_steal_pointer(&observed) : NULL;
+    if (!make_spans(&read, exports[0], error))
+        return NULL;
+    read_finished(&read, text);
+    observed->date_s = 0;
+    return g_steal_pointer(&observed);
 }

@@ -6,7 +6,9 @@
 #define SAME_WITHIN 0.02 /* two counts that only differ by what is in flight */
 #define MIN_HOT_SHARE 0.02
 #define HELD_BACK 0.5 /* a sender that is blocked for this share of a span has a full reader */
-#define DEFAULT_RESTART_S 300
+
+#define MAX_TASK_MANAGERS 4096
+#define TASK_MANAGER_IDLE "30s" /* Flink's resourcemanager.taskmanager-timeout */
 
 /* Sums over an operator's spans. */
 typedef struct {
@@ -19,7 +21,6 @@ typedef struct {
     double in_per_s;
     double out_per_s;
     double cost_s; /* NaN until it is measured or filled in */
-    uint32_t parallelism;
 } Sums;
 
 typedef struct {
@@ -34,7 +35,6 @@ static Sums sum_up(const GArray *spans)
     Sums sums = {.cost_s = NAN};
     double seconds = 0;
     double out_seconds = 0;
-    double first_s = INFINITY;
 
     FOR_EACH_VALUE (const Span, span, spans) {
         sums.in += span->in;
@@ -45,10 +45,6 @@ static Sums sum_up(const GArray *spans)
         sums.busy_s += isnan(span->busy_s) ? 0 : span->busy_s;
         sums.busy_in += isnan(span->busy_s) ? 0 : span->in;
         seconds += (span->to_s - span->from_s) / span->parallelism;
-        if (span->from_s < first_s) {
-            first_s = span->from_s;
-            sums.parallelism = span->parallelism;
-        }
     }
     sums.in_per_s = sums.in / seconds;
     sums.out_per_s = sums.out / out_seconds;
@@ -83,7 +79,9 @@ static void fill_in_costs(const Fit *fit)
         const char *name = fit->graph->vertices[i].name;
         Sums *sums = &fit->sums[i];
 
-        if (isnan(sums->cost_s) && sums->in > 0) {
+        if (fit->observed->finished[i]) {
+            *sums = (Sums){0};
+        } else if (isnan(sums->cost_s) && sums->in > 0) {
             /* Flink counts whole milliseconds, so no busy time at all means less than one. */
             gboolean too_short = sums->busy_in > 0;
 
@@ -205,7 +203,7 @@ static double *find_skew(const Fit *fit)
         const OrcaVertex *vertex = &graph->vertices[i];
         double imbalance = 1;
 
-        if (vertex->keyed)
+        if (vertex->keyed && !fit->observed->finished[i])
             hot[i] = hot_share_of(observed_spans(fit->observed, i), vertex->key_groups, &imbalance);
         if (hot[i] == 0 && imbalance > NOTED_IMBALANCE)
             observed_note(
@@ -224,10 +222,9 @@ static double *find_skew(const Fit *fit)
     return hot;
 }
 
-/* A composite's operators are "outer.inner", which is not a name. */
 static char *name_of(const Fit *fit, uint32_t vertex)
 {
-    return g_strdelimit(g_strdup(fit->graph->vertices[vertex].name), ".", '_');
+    return name_in_twin(fit->graph->vertices[vertex].name);
 }
 
 /* An operator that costs nothing, fused to its input. */
@@ -267,7 +264,8 @@ static void describe_source(const Fit *fit, OrcaNode *node, uint32_t index, doub
     orca_node_set(node, "arrivals", "even");
     if (partitions > 0) {
         set_text(node, "partitions", "%u", partitions);
-        set_text(node, "parallelism", "%u", MIN(partitions, sums->parallelism));
+        set_text(node, "parallelism", "%u",
+                 MIN(partitions, observed_first_parallelism(fit->observed, index)));
     } else {
         observed_note(fit->observed,
                       "the partitions of '%s' are not known, so only max-parallelism bounds it",
@@ -285,13 +283,13 @@ static void add_operator(const Fit *fit, uint32_t index, double hot)
     const OrcaVertex *vertex = &graph->vertices[index];
     const OrcaUnit *unit = &graph->units[vertex->unit];
     const Sums *sums = &fit->sums[index];
-    uint32_t parallelism = sums->parallelism > 0 ? sums->parallelism : unit->parallelism;
+    uint32_t parallelism = observed_first_parallelism(fit->observed, index);
     g_autofree char *name = name_of(fit, index);
     g_autoptr(GString) inputs = g_string_new(NULL);
     double queue = queue_of(fit, index);
 
     for (uint32_t i = 0; i < graph->edge_count; i++) {
-        if (graph->edges[i].to == index)
+        if (graph->edges[i].to == index && !fit->observed->finished[graph->edges[i].from])
             add_input(fit, &graph->edges[i], inputs);
     }
 
@@ -330,17 +328,37 @@ static void add_chained_sink(const Fit *fit, uint32_t source)
     add_fused(fit, name, "Sink", from);
 }
 
-void twin_settle_restart(Observed *observed)
+/* Busy time holds the waits for a core already, so a TaskManager has all the cores it can use. */
+static void add_task_managers(Observed *observed, OrcaNode *scenario)
 {
-    if (!isnan(observed->restart_s))
+    TaskManager known = observed->task_manager;
+    double widest = 1;
+
+    if (isnan(known.slots) && isnan(known.boot_s) && isnan(known.price)) {
+        observed_note(observed, "its TaskManagers are not known, so there is always room, for "
+                                "nothing; state them with --slots, --boot and --price");
         return;
-    observed->restart_s = isnan(observed->deploy_s) ? DEFAULT_RESTART_S : observed->deploy_s;
-    observed_note(observed,
-                  "the restart time could not be measured, as none was seen; it is set to %s. Give "
-                  "yours with --restart",
-                  isnan(observed->deploy_s)
-                      ? "the 5 minutes that Flink's autoscaler assumes"
-                      : "how long the job took to deploy, which leaves out stopping it");
+    }
+    if (isnan(known.slots))
+        observed_note(observed, "a TaskManager's slots are not known, so it has one, as in Flink "
+                                "by default; state them with --slots");
+    if (isnan(known.boot_s))
+        observed_note(observed, "the time to get a new TaskManager is not known, so it takes none; "
+                                "state it with --boot");
+    FOR_EACH_IN (const OrcaUnit, unit, observed->graph->units, observed->graph->unit_count)
+        widest = fmax(widest, unit->max_parallelism);
+
+    OrcaNode *hosts = add_node(scenario, "hosts", "taskmanager");
+    double slots = fmax(known.slots, 1);
+    set_text(hosts, "count", "%.0f", fmin(ceil(widest / slots), MAX_TASK_MANAGERS));
+    orca_node_set(hosts, "cores", "1024");
+    set_text(hosts, "slots", "%.0f", slots);
+    orca_node_set(hosts, "boot", "0s");
+    if (known.boot_s > 0)
+        set_seconds(hosts, "boot", known.boot_s);
+    orca_node_set(hosts, "idle", TASK_MANAGER_IDLE);
+    if (!isnan(known.price))
+        set_number(hosts, "price", known.price, "/h");
 }
 
 static void add_platform(const Observed *observed, OrcaNode *scenario)
@@ -379,6 +397,7 @@ OrcaNode *twin_fit(Observed *observed, char *const *files)
     g_autofree Sums *sums = g_new(Sums, graph->vertex_count);
     OrcaNode *scenario = orca_node_new("scenario", "", 1);
 
+    add_task_managers(observed, scenario);
     add_platform(observed, scenario);
     for (uint32_t i = 0; i < graph->vertex_count; i++)
         sums[i] = sum_up(observed_spans(observed, i));
@@ -400,6 +419,8 @@ OrcaNode *twin_fit(Observed *observed, char *const *files)
 
     g_autofree double *hot = find_skew(&fit);
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        if (observed->finished[i])
+            continue;
         add_operator(&fit, i, hot[i]);
         if (graph->vertices[i].feed != NULL && graph->vertices[i].edge_count == 0)
             add_chained_sink(&fit, i);

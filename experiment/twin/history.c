@@ -278,3 +278,19 @@ ConsumerHistory *consumer_history_fetch(HttpClient *prometheus, const ConsumerQu
     g_free(fetch.group);
     return is_whole ? g_steal_pointer(&history) : NULL;
 }
+
+TwinFigures consumer_history_figures(const ConsumerHistory *history)
+{
+    double replicas = 0;
+    double peak_lag = 0;
+    guint known = 0;
+
+    for (guint i = 0; i < history->count; i++) {
+        peak_lag = fmax(peak_lag, history->series[SERIES_LAG][i]);
+        if (i + 1 < history->count && !isnan(history->series[SERIES_REPLICAS][i])) {
+            replicas += history->series[SERIES_REPLICAS][i];
+            known++;
+        }
+    }
+    return (TwinFigures){replicas / known * (history->count - 1) * history->step_s, peak_lag};
+}

@@ -14,25 +14,39 @@ typedef struct {
     double seconds; /* each replica's count for 1 / parallelism */
 } Step;
 
-/* All sources share the clock of their traces. */
-static void find_extent(const Observed *observed, double *from_s, double *to_s, double *step_s)
+static gboolean has_load(const Observed *observed, uint32_t vertex)
+{
+    return observed->graph->vertices[vertex].feed != NULL && !observed->finished[vertex];
+}
+
+/* All sources share the clock of their traces. Returns its steps; 0 if none has a span. */
+static guint find_extent(Observed *observed)
 {
     g_autoptr(GArray) lengths = g_array_new(FALSE, FALSE, sizeof(double));
+    double from_s = INFINITY;
+    double to_s = -INFINITY;
 
-    *from_s = INFINITY;
-    *to_s = -INFINITY;
     for (uint32_t i = 0; i < observed->graph->vertex_count; i++) {
-        if (observed->graph->vertices[i].feed == NULL)
+        if (!has_load(observed, i))
             continue;
         FOR_EACH_VALUE (const Span, span, observed_spans(observed, i)) {
             g_array_append_vals(lengths, &(double){span->to_s - span->from_s}, 1);
-            *from_s = fmin(*from_s, span->from_s);
-            *to_s = fmax(*to_s, span->to_s);
+            from_s = fmin(from_s, span->from_s);
+            to_s = fmax(to_s, span->to_s);
         }
     }
+    if (lengths->len == 0)
+        return 0;
     g_array_sort(lengths, compare_doubles);
-    *step_s = fmax(g_array_index(lengths, double, lengths->len / 2), (*to_s - *from_s) / MAX_STEPS);
-    *step_s = fmax(1, round(*step_s));
+
+    double usual_s = g_array_index(lengths, double, lengths->len / 2);
+    observed->step_s = fmax(1, round(fmax(usual_s, (to_s - from_s) / MAX_STEPS)));
+
+    guint count = MAX(2, (guint)round((to_s - from_s) / observed->step_s));
+    observed->from_s = from_s;
+    observed->length_s = count * observed->step_s;
+    observed->lead_s = fmax(1, ceil(observed->restart_s + fmax(0, observed->task_manager.boot_s)));
+    return count;
 }
 
 static gboolean knows_lag(const GArray *spans)
@@ -94,23 +108,71 @@ static guint fill_gaps(double *rates, guint count)
     return missing;
 }
 
-/* A source's load as CSV, from the first sample of any source; NULL if it has no samples. */
-static char *load_csv(Observed *observed, uint32_t source)
+/* The source's lag at the start of each step and after the last: that of the replicas that were
+ * sampled nearest to then, made up to all of them. NaN where none was. */
+static double *find_lags(const Observed *observed, const GArray *spans, guint count)
+{
+    double *lags = g_new0(double, count + 1);
+    g_autofree double *shares = g_new0(double, count + 1);
+
+    FOR_EACH_VALUE (const Span, span, spans) {
+        const double times_s[] = {span->from_s, span->to_s};
+        const double values[] = {span->backlog, span->backlog + span->backlog_growth};
+
+        for (size_t end = 0; end < G_N_ELEMENTS(values); end++) {
+            guint i =
+                (guint)fmin(round((times_s[end] - observed->from_s) / observed->step_s), count);
+
+            lags[i] += fmax(0, values[end]);
+            shares[i] += 1.0 / span->parallelism;
+        }
+    }
+    for (guint i = 0; i <= count; i++)
+        lags[i] = shares[i] > 0 ? lags[i] / shares[i] : NAN;
+    return lags;
+}
+
+static void add_row(GString *csv, const Observed *observed, double time_s, double rate)
+{
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    double zero_s =
+        isnan(observed->date_s) ? observed->lead_s : round(observed->date_s + observed->from_s);
+
+    g_string_append_printf(csv, "%.0f,%s\n", zero_s + time_s,
+                           g_ascii_formatd(digits, sizeof digits, "%.4f", rate));
+}
+
+/* The backlog that there was arrives during the lead, at whose end the twin has started. */
+static char *format_load(const Observed *observed, const double *rates, guint count, double backlog)
+{
+    GString *csv = g_string_new("time_s,rate\n");
+    double debt = 0;
+
+    for (guint i = (guint)ceil(observed->lead_s / observed->step_s); i > 0; i--)
+        add_row(csv, observed, -fmin(i * observed->step_s, observed->lead_s),
+                backlog / observed->lead_s);
+
+    /* A lag that is updated late can make one step negative, and the next too large by as much. */
+    for (guint i = 0; i < count; i++) {
+        add_row(csv, observed, i * observed->step_s, fmax(0, rates[i] + debt));
+        debt = fmin(0, rates[i] + debt);
+    }
+    return g_string_free(csv, FALSE);
+}
+
+/* A source's load as CSV; NULL if it has no samples. It adds its lag to `total_lags`. */
+static char *load_csv(Observed *observed, uint32_t source, guint count, double *total_lags)
 {
     const GArray *spans = observed_spans(observed, source);
     const char *name = observed->graph->vertices[source].name;
-    double from_s = 0;
-    double to_s = 0;
-    double step_s = 0;
+    double step_s = observed->step_s;
 
     if (spans->len == 0)
         return NULL;
-    find_extent(observed, &from_s, &to_s, &step_s);
 
-    guint count = MAX(2, (guint)round((to_s - from_s) / step_s));
     g_autofree Step *steps = g_new0(Step, count);
     g_autofree double *rates = g_new(double, count);
-    spread(spans, from_s, step_s, steps, count);
+    spread(spans, observed->from_s, step_s, steps, count);
     for (guint i = 0; i < count; i++)
         rates[i] =
             steps[i].seconds >= MIN_COVERAGE * step_s ? steps[i].tuples / steps[i].seconds : NAN;
@@ -129,21 +191,13 @@ static char *load_csv(Observed *observed, uint32_t source)
                       "was held back, more was offered",
                       name);
 
-    /* A lag that is updated late can make one step negative, and the next too large by as much. */
-    GString *csv = g_string_new("time_s,rate\n");
-    double debt = 0;
-    guint lead = (guint)ceil(observed->restart_s / step_s);
-    observed->lead_s = lead * step_s;
-    for (guint i = 0; i < lead; i++)
-        g_string_append_printf(csv, "%.0f,0\n", i * step_s);
-    for (guint i = 0; i < count; i++) {
-        char rate[G_ASCII_DTOSTR_BUF_SIZE];
-
-        g_ascii_formatd(rate, sizeof rate, "%.4f", fmax(0, rates[i] + debt));
-        debt = fmin(0, rates[i] + debt);
-        g_string_append_printf(csv, "%.0f,%s\n", (lead + i) * step_s, rate);
+    g_autofree double *lags = find_lags(observed, spans, count);
+    fill_gaps(lags, count + 1);
+    for (guint i = 0; knows_lag(spans) && i <= count; i++) {
+        total_lags[i] += lags[i];
+        observed->peak_lag = fmax(observed->peak_lag, total_lags[i]);
     }
-    return g_string_free(csv, FALSE);
+    return format_load(observed, rates, count, lags[0]);
 }
 
 gboolean twin_loads(Observed *observed, const char *path, GPtrArray *names, GPtrArray *files,
@@ -151,14 +205,16 @@ gboolean twin_loads(Observed *observed, const char *path, GPtrArray *names, GPtr
 {
     g_autofree char *stem =
         g_strndup(path, strlen(path) - (g_str_has_suffix(path, ".xml") ? 4 : 0));
+    guint count = find_extent(observed);
+    g_autofree double *lags = g_new0(double, count + 1);
     gboolean any = FALSE;
 
     for (uint32_t i = 0; i < observed->graph->vertex_count; i++) {
         const OrcaVertex *vertex = &observed->graph->vertices[i];
-        char *csv = vertex->feed != NULL ? load_csv(observed, i) : NULL;
+        char *csv = has_load(observed, i) ? load_csv(observed, i, count, lags) : NULL;
         char *file = csv != NULL ? g_strdup_printf("%s-%s.csv", stem, vertex->name) : NULL;
 
-        if (vertex->feed != NULL && csv == NULL)
+        if (has_load(observed, i) && csv == NULL)
             return spyhop_bad_input(error,
                                     "twin: source '%s' has no two samples in a row; watch "
                                     "for longer, or export its metrics too",
@@ -169,7 +225,7 @@ gboolean twin_loads(Observed *observed, const char *path, GPtrArray *names, GPtr
             g_ptr_array_add(files, csv);
         }
         FOR_EACH_VALUE (const Span, span, observed_spans(observed, i))
-            any |= span->in > 0;
+            any |= span->in > 0 && !observed->finished[i];
     }
     return any || spyhop_bad_input(error, "twin: the job handled no record, so nothing could be "
                                           "measured; watch it while it has work");

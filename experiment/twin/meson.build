@@ -7,6 +7,7 @@ twin_lib = static_library(
   'load.c',
   'observed.c',
   'replay.c',
+  'rescales.c',
   c_args: source_args,
   dependencies: experiment_dep,
 )

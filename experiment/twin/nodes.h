@@ -42,6 +42,12 @@ static inline void set_seconds(OrcaNode *node, const char *attribute, double sec
         set_number(node, attribute, fmax(seconds, MIN_COST_S) * 1e6, "us");
 }
 
+/* A composite's operators are "outer.inner", which is not a name. */
+static inline char *name_in_twin(const char *name)
+{
+    return g_strdelimit(g_strdup(name), ".", '_');
+}
+
 static inline OrcaNode *add_node(OrcaNode *parent, const char *element, const char *name)
 {
     OrcaNode *node = orca_node_new(element, parent->file, 1);

@@ -73,6 +73,7 @@ typedef struct {
     const char *name;
     uint32_t cores;
     const char *loss; /* NULL if it is up; else the reason that its replicas have failed */
+    uint32_t slots;   /* 0 if it has none */
 } OrcaObservedHost;
 
 /* A target either gives its replicas ids, as pods have, or numbers them from 0. Policies see

@@ -77,6 +77,13 @@ static gboolean is_idle(const OrcaAttached *attached, uint32_t host)
     return attached->now_ns >= host_at(attached, host)->suspect_ns;
 }
 
+static void record_slots(const OrcaAttached *attached, uint32_t slots)
+{
+    g_autofree char *name = g_strconcat(attached->config.name, ORCA_MEASURE_SLOTS, NULL);
+
+    attached_record(attached, (OrcaRecord){ORCA_RECORD_MEASURE, .name = name, .value = slots});
+}
+
 void attached_take_hosts(OrcaAttached *attached, const OrcaAttachedInput *input)
 {
     g_autofree gboolean *listed = g_new0(gboolean, attached->hosts->len + input->count);
@@ -90,6 +97,8 @@ void attached_take_hosts(OrcaAttached *attached, const OrcaAttachedInput *input)
             g_array_append_vals(attached->hosts,
                                 &(Host){g_strdup(seen->name), .state = HOST_RELEASED}, 1);
         }
+        if (seen->slots > 0 && host_at(attached, host)->state == HOST_RELEASED)
+            record_slots(attached, seen->slots);
         listed[host] = TRUE;
         host_at(attached, host)->cores = seen->cores;
         set_state(attached, host, seen->loss != NULL ? HOST_LOST : HOST_UP, seen->loss);

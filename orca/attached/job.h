@@ -8,10 +8,14 @@
 #define ORCA_METRIC_RESTARTS "restarts"
 #define ORCA_METRIC_ARRIVED "read_or_pending" /* a source's `tuples_in` plus its `backlog` */
 
+/* A gauge of 1, which a driver gives a replica whose input has ended. */
+#define ORCA_METRIC_FINISHED "finished"
+
 /* Measurements, after the world's name: the seconds that a job was down for a restart, and those
  * of the deployment that it was found in. */
 #define ORCA_MEASURE_RESTART "_restart_s"
 #define ORCA_MEASURE_DEPLOY "_deploy_s"
+#define ORCA_MEASURE_SLOTS "_slots" /* of each host that comes up; it has no job */
 
 typedef struct {
     OrcaPeStatus status;

@@ -17,8 +17,8 @@ static void observe(Observed *observed, uint32_t vertex, Span span)
     }
 }
 
-/* In each 10 s the source reads 1,000 and falls 200 further behind. `work` is busy for 4 s, and
- * passes on half. */
+/* In each 10 s the source reads 1,000 and falls 200 further behind, from 500 at first. `work` is
+ * busy for 4 s, and passes on half. */
 static void test_fit(void)
 {
     Scenario *scenario = fixture_scenario(job, NULL);
@@ -26,7 +26,8 @@ static void test_fit(void)
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
 
-    observe(observed, 0, (Span){.in = 1000, .out = 1000, .busy_s = 1, .backlog_growth = 200});
+    observe(observed, 0,
+            (Span){.in = 1000, .out = 1000, .busy_s = 1, .backlog_growth = 200, .backlog = 500});
     observe(observed, 1, (Span){.in = 1000, .out = 500, .busy_s = 4});
     observe(observed, 2, (Span){.in = 500, .busy_s = 1});
     observed->restart_s = 10;
@@ -34,7 +35,7 @@ static void test_fit(void)
     g_assert_true(twin_loads(observed, "shop.xml", names, files, NULL));
     g_assert_cmpstr(files->pdata[0], ==, "shop-in.csv");
     g_assert_cmpstr(files->pdata[1], ==,
-                    "time_s,rate\n0,0\n10,120.0000\n20,120.0000\n30,120.0000\n");
+                    "time_s,rate\n0,50.0000\n10,120.0000\n20,120.0000\n30,120.0000\n");
 
     g_autoptr(OrcaNode) twin = twin_fit(observed, (char *const *)names->pdata);
     const OrcaNode *work =

@@ -118,9 +118,12 @@ static void test_outages(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
     trial_ok(trial, "twin", "results.db", "--restart", "2s", NULL);
     trial_assert_says(trial_read(trial, "twin.xml"), "recovery=\"resume\" checkpoint=\"1m\"");
     trial_ok(trial, "sim", "twin.xml", NULL);
+
+    /* The first backlog comes during the warm-up. */
     g_assert_cmpfloat_with_epsilon(
-        trial_figure(trial, "tuples_offered") /
-            trial_number(trial, "SELECT duration_s - warmup_s FROM runs WHERE run_id = 2"),
+        trial_number(trial,
+                     "SELECT (max(value) - min(value)) / (max(time_s) - min(time_s)) FROM metrics "
+                     "WHERE run_id = 2 AND name = 'tuples_offered' AND time_s >= 2"),
         120, 6);
 }
 

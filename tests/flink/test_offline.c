@@ -14,6 +14,7 @@ enum {
     STEP_S = 30,
     RESTART_S = 600,
     END_S = 1200,
+    OFFERED = 5000 + 1200 * END_S, /* in write_export(), with the first backlog */
 };
 
 /* A counter that grows by `per_s` from `start`, in two attempts. The first lingers for five minutes
@@ -91,8 +92,8 @@ static void test_twin_from_prometheus(void)
     trial_assert_says(twin, "kind=\"Source\" cost=\"600us\"*partitions=\"2\"*hot(1000000,0.5000)");
 
     trial_ok(trial, "sim", "twin.xml", "--engine", "flow", NULL);
-    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 1200.0 * END_S, 2);
-    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 1200 * 0.4 * 3 * END_S,
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), OFFERED, 2);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), OFFERED * 0.4 * 3,
                                    5000);
     g_assert_cmpfloat_with_epsilon(
         trial_number(trial,
@@ -104,7 +105,99 @@ static void test_twin_from_prometheus(void)
     trial_ok(trial, "sweep", "twin.xml", "--engine", "flow", "--set", "scenario.objective=1m",
              "--set", "trace.scale=2", "--policy", "flink-autoscaler", "--param",
              "utilization.target=0.5,0.8", "--seeds", "1", NULL);
-    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 2 * 1200.0 * END_S, 2);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 2 * OFFERED, 2);
+}
+
+/* A gauge that is `start` at time 0, or a counter, in one attempt from `from_s` to `to_s`. */
+static void add_attempt(GString *json, const char *name, const char *labels, int from_s, int to_s,
+                        int start, int per_s)
+{
+    g_string_append_printf(json,
+                           "%s{\"metric\": {\"__name__\": \"flink_taskmanager_job_task_%s\", "
+                           "\"task_attempt_id\": \"%d\", %s}, \"values\": [",
+                           json->str[json->len - 1] == '[' ? "" : ",\n", name, from_s, labels);
+    for (int at_s = from_s; at_s <= to_s; at_s += 10)
+        g_string_append_printf(json, "%s[%d, \"%d\"]", at_s > from_s ? "," : "", 1700000000 + at_s,
+                               start + per_s * (at_s - from_s));
+    g_string_append(json, "]}");
+}
+
+/* 150 a second arrive on a backlog of 60,000, and a replica of `work` takes 100. At 600 s the job
+ * stops for 20 s and gets three, so the lag peaks at 60,000 + 50 x 600 + 150 x 20. The table that
+ * `work` joins had been read long before. */
+static void write_rescaled_job(Trial *trial)
+{
+    g_autoptr(GString) json = g_string_new("{\"data\": {\"result\": [");
+    const char *const replicas[] = {TASK("w", "0"), TASK("w", "1"), TASK("w", "2")};
+
+    add_attempt(json, "numRecordsOut", TASK("s", "0"), 0, 600, 0, 100);
+    add_attempt(json, "accumulateBusyTimeMs", TASK("s", "0"), 0, 600, 0, 1);
+    add_attempt(json, "operator_pendingRecords", TASK("s", "0"), 0, 600, 60000, 50);
+    add_attempt(json, "numRecordsOut", TASK("s", "0"), 620, END_S, 0, 300);
+    add_attempt(json, "operator_pendingRecords", TASK("s", "0"), 620, END_S, 93000, -150);
+    for (int i = -1; i < 3; i++) {
+        int from_s = i < 0 ? 0 : 620;
+        int to_s = i < 0 ? 600 : END_S;
+
+        add_attempt(json, "numRecordsIn", replicas[MAX(i, 0)], from_s, to_s, 0, 100);
+        add_attempt(json, "accumulateBusyTimeMs", replicas[MAX(i, 0)], from_s, to_s, 0, 1000);
+    }
+    trial_write(trial, "peak.json", g_string_append(json, "]}}")->str);
+    trial_write(trial, "job.json",
+                "{\"vertices\": [{\"id\": \"s\", \"name\": \"Source: in\"}, {\"id\": \"w\", "
+                "\"name\": \"work\"}, {\"id\": \"t\", \"name\": \"Source: table\", \"status\": "
+                "\"FINISHED\"}], \"plan\": {\"name\": \"Join\", \"nodes\": [{\"id\": \"s\", "
+                "\"parallelism\": 1}, {\"id\": \"t\", \"parallelism\": 1}, {\"id\": \"w\", "
+                "\"parallelism\": 3, \"inputs\": [{\"id\": \"s\"}, {\"id\": \"t\"}]}]}}");
+}
+
+/* The twin's queue of 1,000 starts empty, and a step of 10 s hides when the job stopped. */
+static void assert_repeats_peak(const Trial *trial)
+{
+    trial_assert_says(trial->out, "peak lag*93000");
+    g_assert_cmpfloat_with_epsilon(g_ascii_strtod(strstr(trial->out, "93000") + 5, NULL), 93000,
+                                   1500);
+}
+
+static void test_twin_replays_its_history(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    write_rescaled_job(trial);
+    trial_ok(trial, "twin", "--plan", "job.json", "--metrics", "peak.json", "--restart", "20s",
+             NULL);
+    trial_assert_says(trial->out, "from 2023-11-14T22:13:20Z, with the rescales that there were*"
+                                  "replica-seconds*36?0*36?0");
+    assert_repeats_peak(trial);
+    trial_assert_says(trial->out, "input of 'Source_table' had ended*TaskManagers are not known");
+    g_assert_null(strstr(trial->out, "does not repeat"));
+    trial_ok(trial, "trace", "twin-Source_in.csv", "--values", "rate", "--from",
+             "2023-11-14T22:13:20Z", NULL);
+
+    /* An autoscaler that may not go past one replica cannot have made this history. */
+    trial_write(trial, "keys.yaml",
+                "job.autoscaler.enabled: true\njob.autoscaler.vertex.max-parallelism: 1\n");
+    trial_ok(trial, "twin", "--plan", "job.json", "--metrics", "peak.json", "--restart", "20s",
+             "--config", "keys.yaml", "--force", NULL);
+    trial_assert_says(trial->out, "under its autoscaler*does not repeat its own history: 2400 ");
+}
+
+/* Three replicas need a second TaskManager of two slots. The job works on while that boots. */
+static void test_twin_has_task_managers(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    write_rescaled_job(trial);
+    trial_ok(trial, "twin", "--plan", "job.json", "--metrics", "peak.json", "--restart", "20s",
+             "--slots", "2", "--boot", "1m", "--price", "3.6/h", NULL);
+    g_assert_null(strstr(trial->out, "TaskManager"));
+    assert_repeats_peak(trial);
+    trial_ok(trial, "sim", "twin.xml", "--engine", "flow", "--policy", "schedule", "--param",
+             "operator=work", "--param", "plan=680s=3", NULL);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "cost"), (1200 + 600) * 0.001, 0.01);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "backlog_peak"), 93000 + 50 * 60, 1500);
+    trial_refused(trial, "--slots", "twin", "--plan", "job.json", "--metrics", "peak.json",
+                  "--slots", "0", NULL);
 }
 
 /* One attempt, whose odd samples are too high by `jitter`. */
@@ -159,7 +252,7 @@ static void test_twin_of_one_chain(void)
     trial_ok(trial, "twin", "--plan", "job.json", "--metrics", "peak.json", "--restart", "30s",
              NULL);
     trial_ok(trial, "sim", "twin.xml", "--engine", "flow", NULL);
-    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 1200.0 * END_S, 5000);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), OFFERED, 5000);
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "replica_seconds"), END_S, 1);
 }
 
@@ -324,6 +417,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/flink/twin-from-prometheus", test_twin_from_prometheus);
+    g_test_add_func("/flink/twin-replays-its-history", test_twin_replays_its_history);
+    g_test_add_func("/flink/twin-has-task-managers", test_twin_has_task_managers);
     g_test_add_func("/flink/twin-of-incomplete-export", test_twin_of_incomplete_export);
     g_test_add_func("/flink/twin-of-one-chain", test_twin_of_one_chain);
     g_test_add_func("/flink/twin-of-repeated-readings", test_twin_of_repeated_readings);

@@ -203,9 +203,11 @@ static void fuzz_graphs(const char *data, size_t size)
 
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
-    twin_settle_restart(observed);
-    if (twin_loads(observed, "twin.xml", names, files, NULL))
-        orca_node_free(twin_fit(observed, (char **)names->pdata));
+    twin_settle(observed);
+    if (!twin_loads(observed, "twin.xml", names, files, NULL))
+        return;
+    orca_node_free(twin_fit(observed, (char **)names->pdata));
+    orca_node_free(twin_rescales(observed, &(double){0}));
 }
 
 /* Files of settings: Flink's, a federation's peers, and keys. */

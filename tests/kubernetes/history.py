@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import consumer
-from cluster import PROMETHEUS, get
+from cluster import PROMETHEUS, ROOT, get
 from control_plane import isolate, wait_for
 
 BEGIN_S = 1767225600  # 2026-01-01
@@ -137,6 +137,12 @@ class Case(unittest.TestCase):
         _, twin = self.twin("flink.xml", "--plan", "job.json", "--restart", "10s")
         sink = twin.find("application/operator[@name='out']")
         self.assertAlmostEqual(self.seconds(sink, "cost"), 0.4 / 50, delta=1e-4)
+
+        manifest = ROOT / "tests/policies/manifests/flinkdeployment.yaml"
+        said, twin = self.twin("managed.xml", manifest, "--plan", "job.json", "--price", "0.2/h")
+        self.assertIn("under its autoscaler", said)
+        self.assertEqual(twin.find("hosts").get("slots"), "4")
+        self.assertEqual(twin.find("orchestrator").get("policy"), "flink-autoscaler")
 
 
 if __name__ == "__main__":
