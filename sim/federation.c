@@ -38,7 +38,7 @@ static void step_federation(ControlLoop *loop, const Task *task)
 {
     OrcaFederationInput input = *(const OrcaFederationInput *)task->data;
 
-    input.request = task->input.requests;
+    input.request = task->input.request_count > 0 ? task->input.requests : NULL;
 
     /* A controller that is down misses messages. Its successor learns all else. */
     const SimSite *site = sim_site_of(loop, task);
