@@ -130,12 +130,23 @@ uint32_t orca_lane_sample(OrcaLane *lane, int64_t now_ns, OrcaSample **samples)
 
 uint64_t orca_lane_pending(const OrcaLane *lane)
 {
-    uint64_t count = lane->delivery_count;
+    uint64_t count = lane->delivery_count - lane->written_count;
 
     FOR_EACH_IN (const Instance, instance, lane->instances, lane->count) {
         count += instance->queue.count + instance->aligning.count;
         FOR_EACH_OUTLET (outlet, instance)
             count += outlet->outbox.count;
+    }
+    return count;
+}
+
+uint64_t orca_lane_sink_tuples(const OrcaLane *lane)
+{
+    uint64_t count = 0;
+
+    FOR_EACH_IN (const Instance, instance, lane->instances, lane->count) {
+        for (uint32_t port = 0; instance->is_sink && port < instance->vertex->input_count; port++)
+            count += instance->inputs[port].tuples;
     }
     return count;
 }

@@ -112,7 +112,7 @@ void orca_lane_free(OrcaLane *lane)
     if (lane == NULL)
         return;
 
-    lane->config.books->lost += lane->delivery_count;
+    lane->config.books->lost += lane->delivery_count - lane->written_count;
     for (uint32_t i = 0; i < lane->count; i++)
         clear_instance(&lane->instances[i]);
     g_queue_clear_full(&lane->controls, orca_control_free);

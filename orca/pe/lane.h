@@ -189,3 +189,6 @@ uint64_t orca_lane_pending(const OrcaLane *lane);
 
 /* The earliest due time among those; NEVER_NS if there are none. Looks at every one. */
 int64_t orca_lane_oldest_ns(const OrcaLane *lane);
+
+/* How many tuples its sinks have taken. */
+uint64_t orca_lane_sink_tuples(const OrcaLane *lane);

@@ -226,6 +226,7 @@ struct OrcaLane {
     OrcaLaneConfig config;
     Delivery *deliveries;
     uint32_t delivery_room;
+    uint32_t written_count; /* of the deliveries: those that are in the books already */
 
     OrcaLaneState state; /* IDLE, RUNNING or RETIRING: the others are found by looking */
     OrcaGraph *graph;

@@ -22,6 +22,12 @@ static void count_filtered(OrcaLane *lane, Instance *instance, const OrcaTuple *
             lane->deliveries = g_renew(Delivery, lane->deliveries, lane->delivery_room);
         }
         lane->deliveries[lane->delivery_count++] = (Delivery){instance, tuple->due_ns};
+
+        /* What a sink has written stays written, even if the step never ends. */
+        if (G_UNLIKELY(instance->io != NULL || instance->precommitted != NULL)) {
+            lane->config.books->delivered++;
+            lane->written_count++;
+        }
     }
 }
 
@@ -274,8 +280,9 @@ static void deliver(OrcaLane *lane, int64_t now_ns)
         orca_histogram_add(&gauge->current, latency_ns, 1);
         orca_stats_latency(lane->config.stats, now_ns, latency_ns);
     }
-    lane->config.books->delivered += lane->delivery_count;
+    lane->config.books->delivered += lane->delivery_count - lane->written_count;
     lane->delivery_count = 0;
+    lane->written_count = 0;
 }
 
 /* What orca_outlet_flush() and its message would do after a step that put out one tuple. */
