@@ -381,8 +381,12 @@ static void reconcile_job(OrcaFederation *federation, HostedJob *hosted, guint p
     }
 
     if (hosted->state <= HOSTED_RUNNING &&
-        message_choice(hosted->renewal, "want", want_names, WANT_STANDBY) == WANT_RETURN)
+        message_choice(hosted->renewal, "want", want_names, WANT_STANDBY) == WANT_RETURN) {
+        if (hosted->state == HOSTED_RUNNING && orca_node_get(hosted->renewal, "left") != NULL)
+            copy_warn_if_slow(federation, &hosted->copy, hosted_job_name(hosted), hosted->owner,
+                              message_lease_ns(hosted->renewal));
         stop(federation, hosted, HOSTED_RETURNED);
+    }
     if (hosted->managed != NULL && hosted->managed->refusal != NULL)
         on_no_place(federation, hosted);
     if (hosted->state <= HOSTED_RUNNING || hosted->interrupted)

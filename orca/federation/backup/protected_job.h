@@ -229,6 +229,7 @@ void steering_show_checkpoint(OrcaFederation *federation, const ProtectedJob *jo
 /* witness.c */
 
 void witness_reconcile(OrcaFederation *federation, ProtectedJob *job);
+void witness_on_end(OrcaFederation *federation, const ProtectedJob *job);
 void witness_on_reply(ProtectedJob *job, const OrcaNode *reply);
 void witness_ask(OrcaFederation *federation, uint32_t witness, uint32_t owner, const char *name,
                  uint32_t epoch);
@@ -253,6 +254,8 @@ gboolean copy_take(Copy *copy, GBytes *state);
 void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t origin_ns);
 double copy_crossing_s(const OrcaFederation *federation, const Copy *copy, uint32_t from,
                        uint32_t to);
+void copy_warn_if_slow(OrcaFederation *federation, const Copy *copy, const char *name, uint32_t to,
+                       int64_t lease_ns);
 void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to, OrcaNode *message);
 OrcaNode *message_about_job(const char *element, const char *name, uint32_t epoch);
 

@@ -122,6 +122,7 @@ static void remove_job(OrcaFederation *federation, ProtectedJob *job)
 
         g_ptr_array_add(federation->protected_jobs->ended, g_memdup2(&ended, sizeof ended));
     }
+    witness_on_end(federation, job);
     lease_end(federation, job);
     g_ptr_array_remove(federation->protected_jobs->all, job);
 }

@@ -60,25 +60,14 @@ static gboolean needs_backup_now(OrcaFederation *federation, const ProtectedJob 
     return !local_hosts_are_up(federation) && is_stuck(federation, job, local);
 }
 
-static void warn_if_copy_is_slow(OrcaFederation *federation, const ProtectedJob *job)
-{
-    double crossing_s = copy_crossing_s(federation, &job->copy, federation->site, job->backup_site);
-
-    if (job->replicated_number != job->copy.number &&
-        crossing_s > ns_to_seconds(federation->inventory->lease_ns))
-        federation_warn(federation, "slow_handover",
-                        "Job %s has stopped at site %s, and runs nowhere until its checkpoint has "
-                        "reached site %s. A copy takes %.0f s on their link.",
-                        job->name, site_name(federation, federation->site),
-                        site_name(federation, job->backup_site), crossing_s);
-}
-
 /* It is asked to run only after the eviction, so that it gets the last checkpoint. */
 static void hand_over(OrcaFederation *federation, ProtectedJob *job, const LocalJob *local,
                       const char *reason)
 {
     if (local == NULL) {
-        warn_if_copy_is_slow(federation, job);
+        if (job->replicated_number != job->copy.number)
+            copy_warn_if_slow(federation, &job->copy, job->name, job->backup_site,
+                              federation->inventory->lease_ns);
         lease_set_want(federation, job, WANT_RUN);
         return;
     }

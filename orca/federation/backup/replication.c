@@ -41,6 +41,19 @@ double copy_crossing_s(const OrcaFederation *federation, const Copy *copy, uint3
     return bytes_per_s > 0 ? copy->bytes / bytes_per_s : 0;
 }
 
+void copy_warn_if_slow(OrcaFederation *federation, const Copy *copy, const char *name, uint32_t to,
+                       int64_t lease_ns)
+{
+    double crossing_s = copy_crossing_s(federation, copy, federation->site, to);
+
+    if (crossing_s > ns_to_seconds(lease_ns))
+        federation_warn(federation, "slow_handover",
+                        "Job %s has stopped at site %s, and runs nowhere until its checkpoint has "
+                        "reached site %s. A copy takes %.0f s on their link.",
+                        name, site_name(federation, federation->site), site_name(federation, to),
+                        crossing_s);
+}
+
 void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to, OrcaNode *message)
 {
     double sending_ns = copy_crossing_s(federation, copy, federation->site, to) * (double)NS_PER_S;

@@ -9,14 +9,30 @@
 /* Of a lease. The owner asks early enough to keep its job running, and before the backup site. */
 #define SILENCE_BEFORE_VOTE (2.0 / RENEWALS_PER_LEASE)
 
-/* An epoch of 0 only asks whether the witness is there. */
-void witness_ask(OrcaFederation *federation, uint32_t witness, uint32_t owner, const char *name,
-                 uint32_t epoch)
+static OrcaNode *new_ballot(const OrcaFederation *federation, uint32_t owner, const char *name,
+                            uint32_t epoch)
 {
     OrcaNode *ballot = message_about_job("ballot", name, epoch);
 
     orca_node_set(ballot, "owner", site_name(federation, owner));
-    messaging_send(federation, witness, ballot);
+    return ballot;
+}
+
+/* An epoch of 0 only asks whether the witness is there. */
+void witness_ask(OrcaFederation *federation, uint32_t witness, uint32_t owner, const char *name,
+                 uint32_t epoch)
+{
+    messaging_send(federation, witness, new_ballot(federation, owner, name, epoch));
+}
+
+/* Without the vote, a backup site that misses its dismissal cannot take the job over. */
+void witness_on_end(OrcaFederation *federation, const ProtectedJob *job)
+{
+    g_autofree char *key = g_strconcat("ballot ", job->name, NULL);
+
+    if (is_leased(job) && job->witness.named_ns < NEVER_NS)
+        messaging_send_reliably(federation, job->witness.site, key,
+                                new_ballot(federation, federation->site, job->name, job->epoch));
 }
 
 static void on_ballot(OrcaFederation *federation, const Envelope *message)
