@@ -47,7 +47,7 @@ static const struct {
     {"suspensions", "of jobs, for more important ones"},
     {"takeovers", "of jobs, by a backup site"},
     {"takeover_s", "at most, from a lost site's last word until its job ran at a backup"},
-    {"tuples_duplicated", "came from two active copies of a job"},
+    {"tuples_duplicated", "were written twice, by two copies of a job or after a rollback"},
 };
 
 const char *const *figure_names(void)

@@ -8,16 +8,28 @@
 
 typedef struct Lineage Lineage;
 
+/* A copy's work from one start or rollback to the next. */
+typedef struct {
+    int64_t from_ns;
+    uint64_t skipped; /* the rows before the checkpoint that it went on from */
+    uint64_t committed;
+    uint64_t taken; /* by its sinks, as far as is known */
+} Attempt;
+
 /* One stay of a job at one site. Times that have not come are NEVER_NS. */
 typedef struct {
     Lineage *lineage;
     gboolean at_home;
-    int64_t from_ns; /* it has counted as offered what came from then, until it was removed */
+    gboolean writes_at_once;
+    gboolean drops_rows; /* they wait for a checkpoint, but no other copy goes on from that */
+    int64_t from_ns;     /* it has counted as offered what came from then, until it was removed */
     int64_t until_ns;
     int64_t writes_ns;    /* from when its output counts */
+    int64_t committed_ns; /* when its last checkpoint that counts began */
     int64_t ran_until_ns; /* when all of its PEs last ran */
     gboolean *unit_runs;
     uint64_t committed; /* with that of the copies that it goes on from */
+    GArray *attempts;
 } Copy;
 
 typedef struct {
@@ -37,8 +49,7 @@ struct Lineage {
     OrcaGraph *graph;
     GPtrArray *copies;
     GArray *commits;
-    double repeated;  /* inputs that a second copy ran on and wrote for */
-    gboolean replays; /* a copy that writes has gone back to a checkpoint */
+    double repeated; /* inputs that a second copy ran on and wrote for */
 };
 
 struct Lineages {
@@ -51,6 +62,7 @@ struct Lineages {
 static void free_copy(void *data)
 {
     g_free(((Copy *)data)->unit_runs);
+    g_array_unref(((Copy *)data)->attempts);
     g_free(data);
 }
 
@@ -105,19 +117,37 @@ static Lineage *lineage_of(Lineages *lineages, const OrcaCommand *added)
     return lineage;
 }
 
-static void add_copy(Lineages *lineages, GPtrArray *jobs, const OrcaCommand *added)
+static gboolean resumes(const Lineage *lineage)
 {
+    return lineage->graph->recovery.kind == ORCA_RECOVERY_RESUME;
+}
+
+static void begin_attempt(Copy *copy, int64_t now_ns)
+{
+    if (copy->writes_at_once)
+        g_array_append_vals(copy->attempts, &(Attempt){now_ns, .skipped = copy->committed}, 1);
+}
+
+/* The second copy of a pair takes checkpoints whatever the job's class, and commits with them. */
+static void add_copy(Lineages *lineages, int64_t now_ns, GPtrArray *jobs, const OrcaCommand *added)
+{
+    gboolean takes_checkpoints = added->graph->recovery.kind == ORCA_RECOVERY_RESUME;
     Lineage *lineage = lineage_of(lineages, added);
     int64_t from_ns = MAX(added->as_of_ns, added->origin_ns);
     Copy *copy = g_new(Copy, 1);
 
-    *copy = (Copy){lineage,
-                   added->site == lineage->home,
-                   from_ns,
-                   NEVER_NS,
-                   added->muted ? NEVER_NS : from_ns,
-                   from_ns,
-                   .unit_runs = g_new0(gboolean, lineage->graph->unit_count)};
+    *copy = (Copy){.lineage = lineage,
+                   .at_home = added->site == lineage->home,
+                   .writes_at_once = takes_checkpoints && added->graph->recovery.writes_at_once,
+                   .drops_rows = takes_checkpoints && !resumes(lineage),
+                   .from_ns = from_ns,
+                   .until_ns = NEVER_NS,
+                   .writes_ns = added->muted ? NEVER_NS : from_ns,
+                   .committed_ns = from_ns,
+                   .ran_until_ns = from_ns,
+                   .unit_runs = g_new0(gboolean, lineage->graph->unit_count),
+                   .attempts = g_array_new(FALSE, FALSE, sizeof(Attempt))};
+    begin_attempt(copy, now_ns);
     g_ptr_array_add(lineage->copies, copy);
     g_ptr_array_set_size(jobs, (int)MAX(jobs->len, added->job + 1));
     jobs->pdata[added->job] = copy;
@@ -148,7 +178,11 @@ static void follow_route(Copy *copy, int64_t now_ns, const OrcaCommand *route)
 static void commit(Copy *copy, const OrcaCommand *command)
 {
     copy->writes_ns = MIN(copy->writes_ns, command->as_of_ns);
+    copy->committed_ns = command->as_of_ns;
     copy->committed += command->tuples;
+    if (copy->writes_at_once)
+        g_array_index(copy->attempts, Attempt, copy->attempts->len - 1).committed +=
+            command->tuples;
     g_array_append_vals(copy->lineage->commits,
                         &(Commit){copy, command->checkpoint, command->as_of_ns, command->tuples,
                                   .total = copy->committed},
@@ -156,11 +190,10 @@ static void commit(Copy *copy, const OrcaCommand *command)
 }
 
 /* As the committer does with the files. A twinned copy runs beside another, whose rows stay. */
-static void roll_back(Copy *copy, const OrcaCommand *command)
+static void roll_back(Copy *copy, int64_t now_ns, const OrcaCommand *command)
 {
     if (!command->twinned)
         copy->writes_ns = MIN(copy->writes_ns, copy->from_ns);
-    copy->lineage->replays |= copy->writes_ns < NEVER_NS;
     copy->committed = 0;
     FOR_EACH_VALUE (Commit, done, copy->lineage->commits) {
         if (done->checkpoint == command->checkpoint && done->taken_ns == command->as_of_ns)
@@ -168,6 +201,7 @@ static void roll_back(Copy *copy, const OrcaCommand *command)
         done->taken_back |=
             done->checkpoint > command->checkpoint && (!command->twinned || done->writer == copy);
     }
+    begin_attempt(copy, now_ns);
 }
 
 gboolean lineages_need(const OrcaCommand *command)
@@ -191,7 +225,7 @@ void lineages_on_command(Lineages *lineages, int64_t now_ns, const OrcaCommand *
     /* The logbooks of 0.1.0 do not tell whose a job is, and their figures stay as they are. */
     if (command->kind == ORCA_COMMAND_ADD_JOB && command->home > 0 && command->graph != NULL &&
         command->text != NULL)
-        add_copy(lineages, jobs, command);
+        add_copy(lineages, now_ns, jobs, command);
     else if (copy == NULL)
         return;
     else if (command->kind == ORCA_COMMAND_REMOVE_JOB)
@@ -201,9 +235,24 @@ void lineages_on_command(Lineages *lineages, int64_t now_ns, const OrcaCommand *
     else if (command->kind == ORCA_COMMAND_COMMIT)
         commit(copy, command);
     else if (command->kind == ORCA_COMMAND_ROLL_BACK)
-        roll_back(copy, command);
+        roll_back(copy, now_ns, command);
     else
         copy->lineage->until_ns = MIN(copy->lineage->until_ns, now_ns);
+}
+
+void lineages_add_sink_count(Lineages *lineages, SinkCount count)
+{
+    const GPtrArray *jobs = lineages->sites->pdata[count.site];
+    const Copy *copy = count.job < jobs->len ? jobs->pdata[count.job] : NULL;
+
+    for (guint i = copy != NULL ? copy->attempts->len : 0; i-- > 0;) {
+        Attempt *attempt = &g_array_index(copy->attempts, Attempt, i);
+
+        if (attempt->from_ns <= count.ran_ns) {
+            attempt->taken += count.tuples;
+            return;
+        }
+    }
 }
 
 void lineages_lose_site(Lineages *lineages, uint32_t site, int64_t at_ns)
@@ -220,15 +269,17 @@ void lineages_lose_site(Lineages *lineages, uint32_t site, int64_t at_ns)
     }
 }
 
-static gboolean resumes(const Lineage *lineage)
-{
-    return lineage->graph->recovery.kind == ORCA_RECOVERY_RESUME;
-}
-
 static gboolean has_left(const Lineage *lineage)
 {
     return lineage->copies->len > 1 ||
            ((const Copy *)lineage->copies->pdata[0])->until_ns < lineage->until_ns;
+}
+
+/* The end of the input for which it wrote. */
+static int64_t writes_until_ns(const Copy *copy)
+{
+    return copy->drops_rows && copy->until_ns < copy->lineage->until_ns ? copy->committed_ns
+                                                                        : copy->until_ns;
 }
 
 static int compare_counts(const void *left, const void *right)
@@ -246,8 +297,8 @@ static GArray *count_at_changes(const RunPlan *plan, const Lineage *lineage, int
     GArray *counts = g_array_new(FALSE, FALSE, sizeof(ArrivalCount));
 
     FOR_EACH (const Copy, copy, lineage->copies) {
-        const int64_t times_ns[] = {copy->from_ns, copy->until_ns, copy->writes_ns,
-                                    copy->ran_until_ns, lineage->until_ns};
+        const int64_t times_ns[] = {copy->from_ns,         copy->until_ns,     copy->writes_ns,
+                                    writes_until_ns(copy), copy->ran_until_ns, lineage->until_ns};
 
         for (size_t i = 0; i < G_N_ELEMENTS(times_ns); i++)
             g_array_append_vals(counts, &(ArrivalCount){.before_ns = MIN(times_ns[i], end_ns)}, 1);
@@ -272,7 +323,7 @@ static void recount_span(Lineage *lineage, int64_t at_ns, double tuples,
 
     FOR_EACH (const Copy, copy, lineage->copies) {
         gboolean lives = at_ns < copy->until_ns;
-        gboolean writes = lives && copy->writes_ns <= at_ns;
+        gboolean writes = copy->writes_ns <= at_ns && at_ns < writes_until_ns(copy);
 
         counted += lives && copy->from_ns <= at_ns ? 1 : 0;
         writers += writes && at_ns < copy->ran_until_ns ? 1 : 0;
@@ -345,52 +396,40 @@ static double gain_of(const OrcaGraph *graph)
     return in_per_s > 0 ? out_per_s / in_per_s : 1;
 }
 
-static void warn(const Lineages *lineages, int64_t end_ns, const char *name, const char *text)
-{
-    OrcaRecord warning = {ORCA_RECORD_WARNING, end_ns, .name = name, .detail = text};
-
-    lineages->plan->recorder->record(lineages->plan->recorder, &warning);
-}
-
 static void warn_of_rows(const Lineages *lineages, const Lineage *lineage, int64_t end_ns,
                          uint64_t rows, uint64_t distinct)
 {
     g_autofree char *text = g_strdup_printf("The copies of job %s left %" G_GUINT64_FORMAT
                                             " committed rows where %" G_GUINT64_FORMAT " were due.",
                                             lineage->name, rows, distinct);
+    OrcaRecord warning = {ORCA_RECORD_WARNING, end_ns,
+                          .name = rows > distinct ? "output_repeated" : "output_missing",
+                          .detail = text};
 
-    warn(lineages, end_ns, rows > distinct ? "output_repeated" : "output_missing", text);
+    lineages->plan->recorder->record(lineages->plan->recorder, &warning);
 }
 
-/* Of a job that does not resume, only the second of two copies that run at once commits. */
-static void warn_of_dropped_rows(const Lineages *lineages, const Lineage *lineage, int64_t end_ns)
+/* No rollback takes back a row that was written at once. Only a pair's second copy commits its. */
+static uint64_t count_duplicates_at_once(const Lineage *lineage)
 {
+    uint64_t rows = 0;
+    uint64_t distinct = 0;
+
     FOR_EACH (const Copy, copy, lineage->copies) {
-        int64_t committed_ns = -1;
+        FOR_EACH_VALUE (const Attempt, attempt, copy->attempts) {
+            uint64_t written = MAX(attempt->taken, attempt->committed);
 
-        FOR_EACH_VALUE (const Commit, done, lineage->commits)
-            committed_ns = done->writer == copy ? done->taken_ns : committed_ns;
-        if (committed_ns < 0 || copy->until_ns >= lineage->until_ns)
-            continue;
-
-        g_autofree char *text = g_strdup_printf(
-            "The second copy of job %s stopped at %.1f s, and any rows that it had made since its "
-            "checkpoint of %.1f s were dropped. No figure counts them. With recovery=\"resume\" "
-            "they are made again.",
-            lineage->name, ns_to_seconds(copy->until_ns), ns_to_seconds(committed_ns));
-        warn(lineages, end_ns, "output_dropped", text);
+            rows += written;
+            distinct = MAX(distinct, attempt->skipped + written);
+        }
     }
-}
-
-static void warn_of_uncounted_rows(const Lineages *lineages, const Lineage *lineage, int64_t end_ns)
-{
-    g_autofree char *text = g_strdup_printf(
-        "Job %s has commit=\"at-once\" and went back to a checkpoint, so the rows that it had "
-        "written since are written again. tuples_duplicated leaves them out; tuples_replayed "
-        "includes their input.",
-        lineage->name);
-
-    warn(lineages, end_ns, "duplicates_uncounted", text);
+    FOR_EACH_VALUE (const Commit, done, lineage->commits) {
+        if (done->writer->writes_at_once || done->taken_back)
+            continue;
+        rows += done->tuples;
+        distinct = MAX(distinct, done->total);
+    }
+    return rows - MIN(distinct, rows);
 }
 
 gboolean lineages_are_known(const Lineages *lineages)
@@ -412,11 +451,8 @@ uint64_t lineages_record(const Lineages *lineages, int64_t end_ns)
         any |= has_left(lineage) || lineage->graph->backup != ORCA_BACKUP_NONE;
         if (!resumes(lineage)) {
             duplicated += lineage->repeated * gain_of(lineage->graph);
-            warn_of_dropped_rows(lineages, lineage, end_ns);
             continue;
         }
-        if (lineage->graph->recovery.writes_at_once && lineage->replays)
-            warn_of_uncounted_rows(lineages, lineage, end_ns);
         FOR_EACH_VALUE (const Commit, done, lineage->commits) {
             rows += done->taken_back ? 0 : done->tuples;
             distinct = done->taken_back ? distinct : MAX(distinct, done->total);
@@ -424,10 +460,12 @@ uint64_t lineages_record(const Lineages *lineages, int64_t end_ns)
         if (rows < distinct || (rows > distinct && lineage->graph->backup != ORCA_BACKUP_AVAILABLE))
             warn_of_rows(lineages, lineage, end_ns, rows, distinct);
         distinct = MIN(distinct, rows);
-        duplicated += (double)(rows - distinct);
+        duplicated +=
+            (double)(lineage->graph->recovery.writes_at_once ? count_duplicates_at_once(lineage)
+                                                             : rows - distinct);
         committed += distinct;
     }
-    if (any) {
+    if (any || duplicated > 0) {
         OrcaRecorder *recorder = lineages->plan->recorder;
 
         orca_record_figure(recorder, end_ns,

@@ -19,6 +19,18 @@ void lineages_free(Lineages *lineages);
 void lineages_on_command(Lineages *lineages, int64_t now_ns, const OrcaCommand *command);
 gboolean lineages_need(const OrcaCommand *command);
 
+/* What the sinks of one incarnation of a PE took. Logbooks store it as it is. */
+typedef struct {
+    uint32_t site;
+    uint32_t job;
+    int64_t ran_ns; /* when it was told to run */
+    uint64_t tuples;
+} SinkCount;
+
+/* Commits do not tell how many rows a job with commit="at-once" has written. So give it, after the
+ * commands, the count of each incarnation of such a job. Any other is ignored. */
+void lineages_add_sink_count(Lineages *lineages, SinkCount count);
+
 gboolean lineages_are_known(const Lineages *lineages);
 
 /* The site was killed, and its counts are those of `at_ns`. */

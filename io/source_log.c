@@ -16,6 +16,7 @@
 typedef struct {
     SourceReader *reader; /* or NULL */
     uint32_t place;       /* in its reader's heap */
+    uint64_t first;       /* the offset at which it was opened from its end; else 0 */
     uint64_t sampled;     /* arrivals that some reader has reported */
     gboolean stalled;     /* a <stall> fault keeps it from being read */
     LogCursor head;
@@ -249,6 +250,7 @@ gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *blob)
 
         Partition *partition = &log->partitions[index];
         ORCA_CHECK(partition->reader == NULL);
+        offset = MAX(offset, partition->first);
         if (offset < partition->head.offset)
             rewind_partition(log, partition, offset);
 
@@ -285,6 +287,7 @@ uint64_t source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_
         while (partition->tail.arrivals.due_ns < as_of_ns - log->submitted_ns)
             log_cursor_advance(&partition->tail);
         partition->head = partition->tail;
+        partition->first = partition->tail.offset;
         partition->sampled = partition->tail.offset;
     }
 

@@ -42,7 +42,8 @@ void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t
 gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *blob);
 
 /* Opens a new log at such offsets. What arrived before `as_of_ns` is not offered again, and
- * with no `blob` it is not read either. Gives how many came later, and yet lie before the offsets.
+ * with no `blob` it is not read either, even after a rewind. Gives how many came later, and yet lie
+ * before the offsets.
  */
 uint64_t source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as_of_ns);
 

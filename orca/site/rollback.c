@@ -39,7 +39,8 @@ static void announce(OrcaSite *site, const Job *job, const OrcaCheckpoint *check
                                        .home = job_home(site, job),
                                        .as_of_ns = checkpoint != NULL ? checkpoint->taken_ns : 0,
                                        .twinned = job->graph->backup == ORCA_BACKUP_AVAILABLE ||
-                                                  checkpoints->first_committed > 0,
+                                                  checkpoints->first_committed > 0 ||
+                                                  job->submitted.submit.from_end,
                                        .tuples = tuples});
     outbox_notify(
         site, job->orchestrator,

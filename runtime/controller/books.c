@@ -150,6 +150,10 @@ void books_close_pe(Controller *controller, const Incarnation *incarnation,
     if (final_state && !incarnation->handed_over)
         books_note_survivor(books, incarnation->key, final_state->balances);
     books->any_inexact |= !exact;
+    if (own.delivered > 0)
+        federated_count_sinks(
+            controller->federated,
+            (SinkCount){controller->number, incarnation->job, incarnation->ran_ns, own.delivered});
     orca_books_add(&books->stats.books, &own);
 }
 

@@ -144,6 +144,7 @@ static void hand_over(Controller *controller, Incarnation *target, const OrcaCom
 
     handover.positions = positions;
     target->ran = TRUE;
+    target->ran_ns = controller->clock.site_ns;
     incarnation_send_lease(controller, target);
     connection_send(&target->host->connection, &handover);
 }

@@ -317,6 +317,13 @@ void federated_on_command(FederatedSite *federated, const OrcaCommand *command, 
          now_ns);
 }
 
+void federated_count_sinks(FederatedSite *federated, SinkCount count)
+{
+    if (federated)
+        logbook_write(federated->logbook,
+                      &(LogEntry){LOG_SINK_COUNT, count.ran_ns, .sink_count = count});
+}
+
 void federated_serve(FederatedSite *federated, uint32_t orchestrator, const OrcaRequest *request,
                      int64_t at_ns)
 {

@@ -2,6 +2,7 @@
  * gateway as its world. Without sites, the FederatedSite is NULL. */
 #pragma once
 
+#include "io/lineage.h"
 #include "runtime/federation/membership.h"
 #include "runtime/runtime.h"
 #include "world/model/faults.h"
@@ -34,6 +35,9 @@ void federated_notice_absence(FederatedSite *federated);
 
 /* Each of the site's commands, after it is broadcast. */
 void federated_on_command(FederatedSite *federated, const OrcaCommand *command, int64_t now_ns);
+
+/* To the logbook, once a PE has ended. */
+void federated_count_sinks(FederatedSite *federated, SinkCount count);
 
 void federated_serve(FederatedSite *federated, uint32_t orchestrator, const OrcaRequest *request,
                      int64_t at_ns);

@@ -20,6 +20,7 @@ typedef struct {
     gboolean given_up;       /* its end is expected, or has been reported */
     gboolean handed_over;    /* the site took its state blob */
     int64_t requested_ns;    /* to start */
+    int64_t ran_ns;          /* when it was told to run */
     int64_t lease_ns;        /* as it was last told */
     uint64_t given_tuples;   /* in the state blobs that it was given */
     uint64_t revoked_tuples; /* that it has handed back while it ran */

@@ -23,6 +23,7 @@ static const OrcaMember entry_members[] = {
     ORCA_MEMBER(LogEntry, backlogs, BYTES),
     ORCA_NAMED_MEMBER("passages", LogEntry, bridge_counts, BYTES),
     ORCA_NAMED_MEMBER("lives", LogEntry, incarnations, BYTES),
+    ORCA_MEMBER(LogEntry, sink_count, RAW),
     {0},
 };
 static const OrcaShape entry_shape = {sizeof(LogEntry), entry_members};

@@ -2,6 +2,7 @@
  * makes one run out of those of all sites. */
 #pragma once
 
+#include "io/lineage.h"
 #include "orca/pe/stats.h"
 #include "orca/site/site.h"
 #include "world/model/plan.h"
@@ -14,7 +15,8 @@ typedef enum {
     /* books, bridge_counts, incarnations, figures, and at times stats and backlogs. Until one is
      * `closed`, they are as if the site were killed now, with all that it holds lost. */
     LOG_SNAPSHOT,
-    LOG_END, /* text: why the site's run broke; or NULL */
+    LOG_END,        /* text: why the site's run broke; or NULL */
+    LOG_SINK_COUNT, /* sink_count */
     LOG_KIND_COUNT,
 } LogKind;
 
@@ -40,6 +42,7 @@ typedef struct {
     gboolean closed;
     OrcaBooks books;
     OrcaSiteFigures figures;
+    SinkCount sink_count;
     GBytes *stats;         /* packed; its books do not count */
     GBytes *backlogs;      /* of uint64_t, by second */
     GBytes *bridge_counts; /* of BridgeCount */

@@ -32,6 +32,7 @@ struct Merger {
     const RunPlan *plan;
     int64_t now_ns;
     GPtrArray *commands; /* of LogEntry */
+    GArray *sink_counts;
     uint32_t count;
     SiteResults sites[];
 };
@@ -57,7 +58,8 @@ Merger *merger_new(const RunPlan *plan)
     uint32_t count = plan->setup->sites->len;
     Merger *merger = g_malloc0(sizeof *merger + count * sizeof(SiteResults));
 
-    *merger = (Merger){plan, 0, g_ptr_array_new_with_free_func(orca_unpacked_free), count};
+    *merger = (Merger){plan, 0, g_ptr_array_new_with_free_func(orca_unpacked_free),
+                       g_array_new(FALSE, FALSE, sizeof(SinkCount)), count};
     for (uint32_t site = 0; site < count; site++)
         merger->sites[site] = (SiteResults){
             {.record = record_for_site}, merger, .name = peers_site_name(plan->setup, site)};
@@ -73,6 +75,7 @@ void merger_free(Merger *merger)
         g_free(results->failure);
     }
     g_ptr_array_unref(merger->commands);
+    g_array_unref(merger->sink_counts);
     g_free(merger);
 }
 
@@ -101,6 +104,9 @@ void merger_take(Merger *merger, uint32_t site, LogEntry *entry)
     } else if (entry->kind == LOG_COMMAND) {
         ((OrcaCommand *)entry->command)->site = site;
         g_ptr_array_add(merger->commands, g_steal_pointer(&entry));
+    } else if (entry->kind == LOG_SINK_COUNT) {
+        entry->sink_count.site = site;
+        g_array_append_val(merger->sink_counts, entry->sink_count);
     } else if (entry->kind == LOG_SNAPSHOT) {
         merger->now_ns = MAX(merger->now_ns, entry->time_ns);
         keep(&results->stats, entry->stats);
@@ -120,6 +126,10 @@ void merger_restart(Merger *merger, uint32_t site)
     for (guint i = merger->commands->len; i-- > 0;) {
         if (((const LogEntry *)merger->commands->pdata[i])->command->site == site)
             g_ptr_array_remove_index(merger->commands, i);
+    }
+    for (guint i = merger->sink_counts->len; i-- > 0;) {
+        if (g_array_index(merger->sink_counts, SinkCount, i).site == site)
+            g_array_remove_index(merger->sink_counts, i);
     }
 }
 
@@ -294,6 +304,8 @@ static void replay_commands(const Merger *merger, Lineages *lineages)
     }
     provisioning_record(provisioning, merger->now_ns);
     provisioning_free(provisioning);
+    FOR_EACH_VALUE (const SinkCount, count, merger->sink_counts)
+        lineages_add_sink_count(lineages, *count);
     for (uint32_t site = 0; site < merger->count; site++) {
         const SiteResults *results = &merger->sites[site];
 

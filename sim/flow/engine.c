@@ -108,6 +108,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
         .wake_queue = g_sequence_new(NULL),
         .peak_noted_ns = -1,
         .checkpointing = g_ptr_array_new(),
+        .sink_counts = g_array_new(FALSE, FALSE, sizeof(SinkCount)),
         .wan_links = g_ptr_array_new_with_free_func(flow_wan_link_free),
         .wan_streams = g_ptr_array_new_with_free_func(g_free),
         .stats = flow_stats_new(setup),
@@ -143,6 +144,7 @@ static void free_engine(SimEngine *base)
     g_ptr_array_unref(engine->sites);
     g_sequence_free(engine->wake_queue);
     g_ptr_array_unref(engine->checkpointing);
+    g_array_unref(engine->sink_counts);
     g_ptr_array_unref(engine->wan_streams);
     g_ptr_array_unref(engine->wan_links);
     g_hash_table_unref(engine->warned);
@@ -386,6 +388,12 @@ static void recount(SimEngine *base, Lineages *lineages)
     engine->stats->books.created += correction.replayed;
     engine->stats->books.lost += correction.missed;
     engine->replayed += correction.replayed;
+    FOR_EACH (const FlowSite, site, engine->sites)
+        FOR_EACH (const FlowPe, pe, site->pes)
+            if (pe != NULL)
+                flow_pe_count_sinks(pe);
+    FOR_EACH_VALUE (const SinkCount, count, engine->sink_counts)
+        lineages_add_sink_count(lineages, *count);
 }
 
 static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GError **error)

@@ -261,7 +261,7 @@ double flow_log_seek(FlowVertex *source, GBytes *blob)
     double read = 0;
 
     for (size_t at = 0; orca_blob_next_offset(blob, &at, vertex, &index, &offset);) {
-        offsets += (double)offset;
+        offsets += fmax((double)offset, source->partitions[index].share * source->first_position);
         shares += source->partitions[index].share;
         read += source->partitions[index].share * positions[index];
     }
@@ -274,6 +274,7 @@ double flow_log_seek(FlowVertex *source, GBytes *blob)
         gboolean even = share == 0 || fabs((double)offset - share * offsets / shares) <= 1;
 
         positions[index] = even ? offsets / shares : (double)offset / share;
+        positions[index] = fmax(positions[index], source->first_position);
     }
 
     double before = backlog_of(source);

@@ -121,6 +121,22 @@ void flow_pe_run(FlowPe *pe, GBytes *blob)
     flow_samples_init(pe);
 }
 
+void flow_pe_count_sinks(const FlowPe *pe)
+{
+    double tuples = 0;
+    guint job = 0;
+
+    if (!pe->running || !pe->job->graph->recovery.writes_at_once)
+        return;
+    g_ptr_array_find(pe->job->site->jobs, pe->job, &job);
+    flow_region_refresh(pe->job->region);
+    for (uint32_t i = 0; i < pe->task_count; i++)
+        tuples += vertex_of(pe, i)->spec->kind->role == ORCA_ROLE_SINK ? pe->tasks[i].total.in : 0;
+
+    SinkCount count = {pe->job->site->number, job, pe->started_ns, (uint64_t)llround(tuples)};
+    g_array_append_val(pe->job->engine->sink_counts, count);
+}
+
 static void flow_pe_free(FlowPe *pe)
 {
     if (pe->running) {
@@ -175,6 +191,7 @@ void flow_pe_retire(FlowPe *pe)
 
     GByteArray *state = g_byte_array_new();
     flow_sample_job(pe->job);
+    flow_pe_count_sinks(pe);
     flow_region_touch(pe->job->region);
     for (uint32_t i = 0; i < pe->task_count; i++) {
         if (pe->tasks[i].model != NULL)
@@ -217,6 +234,7 @@ static double share_of_state(const FlowPe *pe, uint32_t task)
 
 void flow_pe_kill(FlowPe *pe)
 {
+    flow_pe_count_sinks(pe);
     flow_region_touch(pe->job->region);
     for (uint32_t i = 0; !is_standby(pe) && i < pe->task_count; i++) {
         FlowVertex *vertex = vertex_of(pe, i);

@@ -40,6 +40,7 @@ void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
     double backlog = flow_log_seek(source, command->blob);
     double arrived = flow_arrivals_total(&source->arrivals, engine->now_ns);
     double fresh = MIN(backlog, arrived - counted);
+    source->first_position = command->blob == NULL ? arrived : 0;
     engine->stats->offered -= arrived - fresh;
     count_replay(engine, backlog - fresh);
     trim_log(source);

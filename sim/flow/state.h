@@ -438,6 +438,7 @@ struct FlowVertex {
     Spike *spikes;
     FlowArrivals arrivals; /* these of a source */
     FlowPartition *partitions;
+    double first_position;  /* at which its log was opened from its end; else 0 */
     FlowArrivals expired;   /* a cursor at the end of its retention */
     FlowArrivals beginning; /* a cursor that stays at the start */
     FlowScatter scatter;
@@ -522,6 +523,7 @@ struct FlowEngine {
     FlowStats *stats;
     GPtrArray *checkpointing; /* jobs */
     double replayed;
+    GArray *sink_counts; /* of the PEs that have ended, in jobs that write at once */
     GPtrArray *wan_links;
     GPtrArray *wan_streams;
     FlowSampling sampling;
@@ -603,6 +605,7 @@ void flow_pe_retire(FlowPe *pe);
 void flow_pes_retry(FlowJob *job);
 void flow_pe_control(FlowPe *pe, const OrcaCommand *command);
 void flow_pe_kill(FlowPe *pe);
+void flow_pe_count_sinks(const FlowPe *pe); /* adds to `sink_counts` */
 /* The PE that was to take over queued tuples has died before it ran. */
 void flow_lose_handover(FlowJob *job, const OrcaCommand *run);
 void flow_pe_crash(FlowPe *pe);

@@ -22,6 +22,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
         .backlog_changes = g_array_new(FALSE, FALSE, sizeof(BacklogChange)),
         .stale_jobs = g_ptr_array_new(),
         .samples = g_array_new(FALSE, FALSE, sizeof(OrcaSample)),
+        .sink_counts = g_array_new(FALSE, FALSE, sizeof(SinkCount)),
     };
     for (uint32_t i = 0; i < engine->site_count; i++)
         engine->sites[i] = (Site){&g_array_index(setup->sites, OrcaSiteSpec, i), g_ptr_array_new(),
@@ -55,6 +56,7 @@ static void free_engine(SimEngine *engine)
     orca_stats_clear(&engine->stats);
     g_ptr_array_unref(engine->stale_jobs);
     g_array_unref(engine->samples);
+    g_array_unref(engine->sink_counts);
     g_array_unref(engine->backlog_changes);
     g_clear_error(&engine->refusal);
     g_free(engine->sites);
@@ -207,6 +209,12 @@ static uint32_t sample(SimEngine *engine, uint32_t site, uint32_t pe, const Orca
 
 static void recount(SimEngine *engine, Lineages *lineages)
 {
+    FOR_EACH_IN (const Site, site, engine->sites, engine->site_count)
+        FOR_EACH (const Process, process, site->processes)
+            if (process != NULL)
+                process_count_sinks(process);
+    FOR_EACH_VALUE (const SinkCount, count, engine->sink_counts)
+        lineages_add_sink_count(lineages, *count);
     lineages_correct_books(lineages, engine->now_ns, &engine->stats.books);
 }
 

@@ -228,10 +228,22 @@ static void end_worker(Worker *worker)
     worker->span_room = 0;
 }
 
+void process_count_sinks(const Process *process)
+{
+    if (!process->running || !process->job->entry->graph->recovery.writes_at_once)
+        return;
+
+    SinkCount count = {process->site, process->job->number, process->ran_ns, 0};
+    for (uint32_t i = 0; i < process->worker_count; i++)
+        count.tuples += orca_lane_sink_tuples(process->workers[i].lane);
+    g_array_append_val(engine_of(process)->sink_counts, count);
+}
+
 void process_end(Process *process)
 {
     if (!process->alive)
         return;
+    process_count_sinks(process);
     for (uint32_t i = 0; i < process->worker_count; i++)
         end_worker(&process->workers[i]);
     process->restarts += process->running ? 1 : 0;

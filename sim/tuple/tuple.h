@@ -207,7 +207,8 @@ struct SimEngine {
     Service *services;
     GPtrArray *stale_jobs;
     GArray *samples;
-    Alarm inspection; /* looks for the oldest pending tuple, once a second */
+    GArray *sink_counts; /* of the PEs that have ended, in jobs that write at once */
+    Alarm inspection;    /* looks for the oldest pending tuple, once a second */
     GError *refusal;
     Wan *wan; /* NULL until a stream crosses between sites */
     GPtrArray *wan_links;
@@ -312,6 +313,7 @@ void process_retire(Process *process);
 void process_revoke(Process *process, const OrcaCommand *command);
 void process_assign(Process *process, const OrcaCommand *command);
 void process_end(Process *process);
+void process_count_sinks(const Process *process); /* adds to `sink_counts` */
 void process_crash(Process *process);
 void process_update(Worker *worker);
 void process_report(Process *process, OrcaInput input);

@@ -24,6 +24,15 @@ static inline const char *events_of(Trial *trial, const char *subject)
                       subject);
 }
 
+/* Those of the last run. */
+static inline const char *warnings_of(Trial *trial, const char *kind)
+{
+    return trial_rows(trial,
+                      "SELECT message FROM warnings WHERE kind = %Q AND run_id = (SELECT "
+                      "max(run_id) FROM runs)",
+                      kind);
+}
+
 /* The tuples of the named streams that crossed between `from_s` and `to_s`. */
 static inline double crossed(Trial *trial, const char *subject, double from_s, double to_s)
 {

@@ -14,6 +14,7 @@ typedef struct {
     const char *work;
     const char *rules;
     const char *rest;
+    const char *sink;
     int start_s;
 } Parts;
 
@@ -30,23 +31,16 @@ static void simulate_parts(Trial *trial, const void *engine, Parts parts)
         "<site name='a' lease='3s'><application name='J' %s>"
         "<operator name='in' kind='Source' rate='10/s' arrivals='even' %s/>"
         "<operator name='work' kind='Work' input='in' cost='10ms' %s/>"
-        "<operator name='out' kind='Sink' input='work'/></application>"
-        "<orchestrator><rules>%s</rules></orchestrator></site><site name='b' lease='3s'/>"
+        "<operator name='out' %s input='work'/></application>"
+        "<orchestrator><rules>%s</rules></orchestrator></site><site name='b' lease='3s' "
+        "operators='Source Work Sink FileSink'/>"
         "<cip name='c' grantor='b' grantee='a'>"
         "<allow ask='backup offload' price-per-core-hour='3600'/></cip>%s",
         parts.start_s, or_nothing(parts.link), parts.job, or_nothing(parts.source),
-        or_nothing(parts.work), parts.rules != NULL ? parts.rules : OFFLOAD_AT("1h"),
-        or_nothing(parts.rest));
+        or_nothing(parts.work), parts.sink != NULL ? parts.sink : "kind='Sink'",
+        parts.rules != NULL ? parts.rules : OFFLOAD_AT("1h"), or_nothing(parts.rest));
 
     simulate(trial, engine, "40s", body);
-}
-
-static const char *warnings_of(Trial *trial, const char *kind)
-{
-    return trial_rows(trial,
-                      "SELECT message FROM warnings WHERE kind = %Q AND run_id = (SELECT "
-                      "max(run_id) FROM runs)",
-                      kind);
 }
 
 /* It works abroad from 2 s to 9.5 s, and the poll of 10.1 s shows that it has finished. */
@@ -81,6 +75,8 @@ static void test_slow_return(void)
                    (Parts){"bandwidth='80kbit/s'", RESUMES "backup='lease'", .work = "state='1MB'",
                            .rest = "<faults><site-down site='a' at='10s' for='15s'/></faults>"});
     trial_assert_says(warnings_of(trial, "job_stranded"), "checkpoint that takes about 100 s");
+    trial_assert_says(warnings_of(trial, "slow_handover"),
+                      "J *site b, *site a. A copy takes 100 s");
 }
 
 static void test_cancel_in_partition(void)
@@ -97,31 +93,124 @@ static void test_cancel_in_partition(void)
                       "site a at 11 s, but site b has not");
 }
 
-/* The site is back at 25.5 s. Its renewal and its request for the job take three trips of 10 ms. */
-static void test_pair_drops_rows(const void *engine)
+/* The witness can still be reached, and does not let the backup take over a job that has ended. */
+static void test_cancel_with_witness(const void *engine)
 {
     g_autoptr(Trial) trial = trial_new();
 
     simulate_parts(trial, engine,
-                   (Parts){.job = "backup='pair'",
-                           .rest = "<faults><site-down site='a' at='10s' for='15.5s'/></faults>"});
-    trial_assert_says(warnings_of(trial, "output_dropped"), "job J stopped at 25.5 s");
+                   (Parts){.job = RESUMES "backup='lease'",
+                           .rules = "<rule on='timer' at='11s'><cancel job='J'/></rule>",
+                           .rest = "<site name='c' lease='3s' reliability='0.5'/><cip name='d' "
+                                   "grantor='c' grantee='a'>"
+                                   "<allow ask='backup' price-per-core-hour='3600'/></cip>"
+                                   "<faults><partition site='a' from='b' at='10.5s'/></faults>"});
+    trial_assert_says(warnings_of(trial, "cancel_unconfirmed"), "but site b has not");
+    g_assert_cmpfloat(trial_figure(trial, "takeovers"), ==, 0);
 }
 
-static void test_rows_written_at_once(void)
+/* What the last run wrote: its rows, and how many of them differ. */
+typedef struct {
+    double all;
+    double distinct;
+} Rows;
+
+static Rows count_rows(Trial *trial, const char *path)
+{
+    g_auto(GStrv) lines = g_strsplit(trial_read(trial, path), "\n", -1);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    Rows rows = {0};
+
+    for (char **line = lines; *line != NULL; line++) {
+        rows.all += g_ascii_isdigit(**line) ? 1 : 0;
+        rows.distinct += g_ascii_isdigit(**line) && g_hash_table_add(seen, *line) ? 1 : 0;
+    }
+    return rows;
+}
+
+/* The file of the tuple engine is the measure for both. */
+static Rows simulate_with_file(Trial *trial, const void *engine, Parts parts)
+{
+    parts.sink = "kind='FileSink' file='out.csv'";
+    simulate_parts(trial, "tuple", parts);
+    if (!g_str_equal(engine, "tuple"))
+        simulate_parts(trial, engine, parts);
+    return count_rows(trial, "results.db.runs/1/out.csv");
+}
+
+static double tolerance(const void *engine)
+{
+    return g_str_equal(engine, "flow") ? 2.5 : 0.5;
+}
+
+/* The second copy is called back half a second after a checkpoint. */
+static void test_pair_drops_rows(const void *engine)
 {
     g_autoptr(Trial) trial = trial_new();
-    Parts parts = {.job = RESUMES "backup='lease'",
-                   .rest = "<faults><site-down site='a' at='11s'/></faults>"
-                           "<expect invariant='rows-once'/>"};
+    Rows rows = simulate_with_file(
+        trial, engine,
+        (Parts){.job = "backup='pair'",
+                .rest = "<faults><site-down site='a' at='10.05s' for='15.5s'/></faults>"});
 
-    simulate_parts(trial, "tuple", parts);
-    g_assert_null(strstr(trial->out, "not judged"));
-    g_assert_cmpstr(warnings_of(trial, "duplicates_uncounted"), ==, "");
-    parts.job = RESUMES "backup='lease' commit='at-once'";
-    simulate_parts(trial, "tuple", parts);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_missed"), 400 - rows.all,
+                                   tolerance(engine));
+}
+
+/* After its own site's outage the backup starts the job afresh at 22 s, and loses a PE before its
+ * first checkpoint. It has to go back to 22 s, not to the beginning of the log, and leave the rows
+ * of its earlier stay alone. */
+static void test_pair_fails_at_once(const void *engine)
+{
+    g_autoptr(Trial) trial = trial_new();
+    Rows rows =
+        simulate_with_file(trial, engine,
+                           (Parts){.job = "backup='pair'",
+                                   .rest = "<faults><site-down site='a' at='10.05s'/><site-down "
+                                           "site='b' at='20.05s' for='2s'/>"
+                                           "<crash site='b' operator='out' at='22.5s'/></faults>"});
+
+    g_assert_cmpfloat(trial_figure(trial, "pe_failures"), >, 0);
+    g_assert_cmpfloat(rows.all, ==, rows.distinct);
+
+    /* The rows of the last second may still wait for a checkpoint. */
+    g_assert_cmpfloat(rows.all + trial_figure(trial, "tuples_missed"), >=,
+                      400 - 10 - tolerance(engine));
+
+    /* Both copies take what comes in the first 10 s. */
+    g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), <=, 400 + 100);
+}
+
+/* A crash at home and then a takeover each repeat the rows since a checkpoint. */
+static void test_rows_written_at_once(const void *engine)
+{
+    g_autoptr(Trial) trial = trial_new();
+    Rows rows =
+        simulate_with_file(trial, engine,
+                           (Parts){.job = RESUMES "backup='lease' commit='at-once'",
+                                   .rest = "<faults><crash operator='out' at='5.55s'/><site-down "
+                                           "site='a' at='14.75s'/></faults>"
+                                           "<expect invariant='rows-once'/>"});
+
     trial_assert_says(trial->out, "rows-once (*not judged: J)");
-    trial_assert_says(warnings_of(trial, "duplicates_uncounted"), "Job J *are written again");
+    g_assert_cmpfloat(rows.all - rows.distinct, >, 20);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_duplicated"),
+                                   rows.all - rows.distinct, tolerance(engine));
+}
+
+/* Each tuple is in the sink for 60 ms, so the crash and the end of the run each meet one. */
+static void test_written_is_delivered(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate(
+        trial, "tuple", "9950ms",
+        "<application name='J'><operator name='in' kind='Source' rate='10/s' arrivals='even' "
+        "pe='p'/>"
+        "<operator name='out' kind='FileSink' input='in' file='out.csv' cost='60ms' "
+        "pe='p'/></application>"
+        "<platform failure-detection='10ms'/><faults><crash operator='out' at='2030ms'/></faults>");
+    g_assert_cmpfloat(count_rows(trial, "results.db.runs/1/out.csv").all, ==, 100);
+    g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 100);
 }
 
 /* The new replicas take 1 s to start, and the job is called home after 0.1 s. */
@@ -182,7 +271,10 @@ int main(int argc, char **argv)
     g_test_add_func("/slow-handover", test_slow_handover);
     g_test_add_func("/slow-return", test_slow_return);
     g_test_add_func("/cancel-in-partition", test_cancel_in_partition);
-    g_test_add_func("/rows-written-at-once", test_rows_written_at_once);
+    add_for_both_engines("pair-fails-at-once", test_pair_fails_at_once);
+    add_for_both_engines("cancel-with-witness", test_cancel_with_witness);
+    add_for_both_engines("rows-written-at-once", test_rows_written_at_once);
+    g_test_add_func("/written-is-delivered", test_written_is_delivered);
     g_test_add_func("/rescale-as-it-returns", test_rescale_as_it_returns);
     g_test_add_func("/pair-with-two-writers", test_pair_with_two_writers);
     g_test_add_func("/no-exchange-rate", test_no_exchange_rate);
