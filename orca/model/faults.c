@@ -28,3 +28,10 @@ void orca_fault_elements(const char *elements[ORCA_FAULT_KIND_COUNT + 1])
         elements[kind] = orca_fault_types[kind].element;
     elements[ORCA_FAULT_KIND_COUNT] = NULL;
 }
+
+gboolean orca_spike_reaches(const OrcaFaultSpec *fault, const char *job, const char *source)
+{
+    return fault->kind == ORCA_FAULT_LOAD_SPIKE &&
+           (fault->job == NULL || g_str_equal(fault->job, job)) &&
+           (fault->operator_name == NULL || g_str_equal(fault->operator_name, source));
+}

@@ -26,3 +26,6 @@ extern const OrcaFaultType orca_fault_types[ORCA_FAULT_KIND_COUNT];
 
 /* The elements by kind, ending with NULL. */
 void orca_fault_elements(const char *elements[ORCA_FAULT_KIND_COUNT + 1]);
+
+/* Whether it is a load spike on that source. */
+gboolean orca_spike_reaches(const OrcaFaultSpec *fault, const char *job, const char *source);

@@ -111,9 +111,7 @@ static void test_evicted_meanwhile(void)
 
     simulate(trial, "tuple", "150s",
              READ("6s", "segment='10s'", "", "<partition site='a' at='80s' for='20s'/>"));
-    trial_assert_says(
-        trial_rows(trial, "SELECT message FROM warnings WHERE kind = 'read_interrupted'"),
-        "Inquiry q misses * tuples of d@a");
+    trial_assert_says(warnings_of(trial, "read_interrupted"), "Inquiry q misses * tuples of d@a");
 }
 
 static void test_export(const void *engine)
@@ -126,12 +124,45 @@ static void test_export(const void *engine)
              "<operator name='out' kind='Export' input='in' stream='s'/></application>"
              "<data name='log' type='Log' application='A' stream='s' segment='10s'/></site>");
     g_assert_cmpstr(evictions(trial), ==, "30 log#1\n");
+    trial_assert_says(warnings_of(trial, "not_stored"), "log take room, but hold no tuples");
+}
+
+/* How far each partition has got is not known. */
+static void test_partitions_interrupted(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate(trial, "tuple", "160s",
+             READ("6s", "count='2000'", "", "<partition site='a' at='70s' for='20s'/>"));
+    g_assert_cmpstr(warnings_of(trial, "read_interrupted"), ==, "");
+    simulate(
+        trial, "tuple", "160s",
+        READ("6s", "count='2000' partitions='4'", "", "<partition site='a' at='70s' for='20s'/>"));
+    trial_assert_says(warnings_of(trial, "read_interrupted"), "A read of d goes on at");
+}
+
+#define TRACED(faults)                                                                             \
+    "<trace name='t' shape='step' base='5/s' peak='10/s' at='5s' length='20s'/><site name='a'>"    \
+    "<data name='log' type='Log' segment='10s' trace='t'/></site><faults>" faults "</faults>"
+
+static void test_spike_on_trace(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate(trial, "flow", "15s", TRACED(""));
+    g_assert_cmpstr(warnings_of(trial, "not_stored"), ==, "");
+    simulate(trial, "flow", "15s", TRACED("<load-spike at='2s' for='2s' factor='2'/>"));
+    trial_assert_says(warnings_of(trial, "not_stored"), "lacks what a load spike adds");
 }
 
 static void test_refusals(void)
 {
     static const char *const cases[][2] = {
         {LOG("backup='true'"), "cannot be copied"},
+        {LOG("partitions='2'"), "an unbroken part of one log"},
+        {LOG("parallelism='2'"), "an unbroken part of one log"},
+        {LOG("retention='1s'"), "an unbroken part of one log"},
+        {LOG("overflow='drop'"), "an unbroken part of one log"},
         {"<data name='d' type='D' rate='1/s'/>", "state its `count` of tuples, or a `segment`"},
         {"<data name='d' type='D' rate='1/s' segment='0s'/>", "100ms or more"},
         {"<data name='d' type='D' application='A' stream='s'/>", "stored in segments"},
@@ -158,6 +189,8 @@ int main(int argc, char **argv)
     g_test_add_func("/tuple/same-tuples", test_same_tuples);
     add_for_both_engines("read-once", test_read_once);
     g_test_add_func("/tuple/evicted-meanwhile", test_evicted_meanwhile);
+    g_test_add_func("/tuple/partitions-interrupted", test_partitions_interrupted);
+    g_test_add_func("/flow/spike-on-trace", test_spike_on_trace);
     g_test_add_func("/refusals", test_refusals);
     return g_test_run();
 }

@@ -3,13 +3,7 @@
 
 #include "base/each.h"
 #include "base/quantity.h"
-
-static gboolean reaches(const OrcaFaultSpec *fault, const char *job, const char *source)
-{
-    return fault->kind == ORCA_FAULT_LOAD_SPIKE &&
-           (fault->job == NULL || g_str_equal(fault->job, job)) &&
-           (fault->operator_name == NULL || g_str_equal(fault->operator_name, source));
-}
+#include "orca/model/faults.h"
 
 static Spike stretch_from(const GArray *stated, int64_t start_ns)
 {
@@ -35,7 +29,7 @@ Spike *spikes_of_source(const OrcaSetup *setup, const char *job, const char *sou
         const OrcaFaultSpec *fault = &g_array_index(setup->faults, OrcaFaultSpec, i);
         Spike spike = {fault->at_ns - origin_ns, NEVER_NS, fault->factor};
 
-        if (!reaches(fault, job, source))
+        if (!orca_spike_reaches(fault, job, source))
             continue;
         if (fault->duration.kind != DISTRIBUTION_NONE)
             spike.end_ns = MIN(spike.start_ns + (int64_t)fault->duration.a, NEVER_NS);

@@ -255,6 +255,13 @@ static GBytes *resume_read(const JobBuilder *builder, const StoredRead *read)
     if (graph == NULL || graph->vertices[0].feed == NULL)
         return NULL;
 
+    if (!read->data->is_sequence)
+        federation_warn(builder->federation, "read_interrupted",
+                        "A read of %s goes on at %.0f s from a count of tuples, so some may be "
+                        "repeated or missing. It is exact for data with one partition, no "
+                        "`retention` and no `overflow`.",
+                        read->data->record.origin.name, ns_to_seconds(federation->now_ns));
+
     const OrcaFeed *feed = graph->vertices[0].feed;
     uint64_t position = (uint64_t)fmin(skip, (double)feed->count);
     double age_ns = (double)position / fmax(read->data->record.rate_per_s, 1e-9) * NS_PER_S;

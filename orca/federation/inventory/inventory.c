@@ -89,7 +89,11 @@ static gboolean validate_feed(const Reader *reader, OrcaSource *source, GError *
                                "stored data is a Source's; state its `count` of tuples, or a "
                                "`segment` to store it as it comes");
     source->bytes = (double)feed->count * feed->tuple_bytes;
-    return TRUE;
+    source->is_sequence = feed->partitions == 1 && !feed->drops && feed->retention_ns == NEVER_NS;
+    return source->is_sequence || source->segment_ns == 0 ||
+           orca_node_error(source->feed, error,
+                           "a segment is an unbroken part of one log; leave out `partitions`, "
+                           "`parallelism`, `max-parallelism`, `retention` and `overflow`");
 }
 
 /* An Import could bring in what another site lent, which must not leave under a class of ours. */

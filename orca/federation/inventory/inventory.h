@@ -17,6 +17,7 @@ typedef struct {
     double value;
     int64_t half_life_ns;
     int64_t segment_ns;         /* 0 unless it is written as it comes */
+    gboolean is_sequence;       /* stored data: a count of the tuples read tells which they were */
     gboolean copied;            /* to backup sites */
     const OrcaOrigin *original; /* of a copy of another site's data; else NULL */
 } OrcaSource;

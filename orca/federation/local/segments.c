@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "orca/federation/local/local.h"
+#include "orca/model/faults.h"
 
 typedef struct {
     uint32_t checkpoint;
@@ -133,6 +134,35 @@ static TupleRange find_readable(const OrcaFederation *federation, const StoredSt
     return range;
 }
 
+static gboolean meets_load_spike(const OrcaFederation *federation, const StoredStream *stream)
+{
+    const GArray *faults = federation->setup->faults;
+
+    for (guint i = 0; faults != NULL && i < faults->len; i++) {
+        if (orca_spike_reaches(&g_array_index(faults, OrcaFaultSpec, i), stream->job,
+                               stream->data->record.origin.name))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* A segment is read back from its source's log. */
+static void warn_if_unreadable(OrcaFederation *federation, const StoredStream *stream)
+{
+    const OrcaSource *data = stream->data;
+
+    if (orca_node_get(data->feed, "stream") != NULL)
+        federation_warn(federation, "not_stored",
+                        "The segments of %s take room, but hold no tuples, so no inquiry can read "
+                        "them. To keep an application's stream, give it a FileSink or a StoreSink.",
+                        data->record.origin.name);
+    else if (orca_node_get(data->feed, "trace") != NULL && meets_load_spike(federation, stream))
+        federation_warn(federation, "not_stored",
+                        "The segments of %s are read back from its trace, which lacks what a load "
+                        "spike adds. So an inquiry may get other tuples than were stored.",
+                        data->record.origin.name);
+}
+
 static void start_writer(OrcaFederation *federation, StoredStream *stream)
 {
     const char *name = stream->data->record.origin.name;
@@ -150,6 +180,7 @@ static void start_writer(OrcaFederation *federation, StoredStream *stream)
         federation,
         (OrcaRequest){.name = stream->job, .submit.submission.application = application}, 0, NULL);
     ORCA_CHECK(stream->writer != NULL);
+    warn_if_unreadable(federation, stream);
 }
 
 static void reconcile_writer(OrcaFederation *federation, StoredStream *stream)
