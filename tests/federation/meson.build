@@ -30,11 +30,14 @@ test(
   suite: 'federation',
 )
 
+tap_module = shared_module('tap', 'tap.c', name_prefix: '', dependencies: public_dep)
 site_schedules = executable(
   'schedules',
   'schedules.c',
   'random_schedule.c',
+  c_args: '-DTAP_PLUGIN="@0@"'.format(tap_module.full_path()),
   dependencies: experiment_dep,
+  link_depends: tap_module,
 )
 foreach engine, count : {'tuple': '50', 'flow': '10'}
   test(

@@ -14,6 +14,7 @@
 
 typedef struct {
     DrawStream stream;
+    DrawStream commit_stream;
     Schedule schedule;
     guint site_count;
     guint host_counts[MAX_SITES];
@@ -129,7 +130,8 @@ static void draw_job(Drawing *drawing, guint job)
 
     /* No file shows which rows of a job without checkpoints came from a second writer. */
     drawing->schedule.jobs[job] =
-        (ScheduledJob){resumes, backups[below(drawing, resumes ? 5 : 4)], INFINITY};
+        (ScheduledJob){resumes, backups[below(drawing, resumes ? 5 : 4)], INFINITY,
+                       resumes && draw_uniform(&drawing->commit_stream) < 0.15};
     drawing->homes[job] = job > 0 && chance(drawing, 0.4) ? 1 : 0;
 }
 
@@ -140,6 +142,8 @@ static void write_job(Drawing *drawing, guint job, GString *xml)
     g_string_append_printf(xml, "<application name='J%u' priority='%u'", job, below(drawing, 3));
     if (scheduled->resumes)
         g_string_append_printf(xml, " recovery='resume' checkpoint='%us'", 2 + below(drawing, 3));
+    if (scheduled->writes_at_once)
+        g_string_append(xml, " commit='at-once'");
     if (scheduled->backup != NULL)
         g_string_append_printf(xml, " backup='%s'", scheduled->backup);
     if (chance(drawing, 0.5))
@@ -148,21 +152,28 @@ static void write_job(Drawing *drawing, guint job, GString *xml)
         xml,
         ">\n<operator name='in' kind='Source' rate='1/s' arrivals='even'/>\n"
         "<operator name='work%u' kind='Work' input='in' cost='50ms' pe='p'/>\n"
-        "<operator name='out' kind='FileSink' input='work%u' file='J%u.csv' pe='p'/>\n"
+        "<operator name='tap' kind='Tap' input='work%u' pe='p'/>\n"
+        "<operator name='out' kind='FileSink' input='tap' file='J%u.csv' pe='p'/>\n"
         "</application>\n",
         job, job, job);
 }
 
+static const char inquiry[] =
+    "<inquiry name='q' type='T' stream='answers'/>\n<application name='Use'>\n"
+    "<operator name='in' kind='Import' stream='answers' pe='p'/>\n"
+    "<operator name='tap' kind='Tap' input='in' pe='p'/>\n"
+    "<operator name='out' kind='FileSink' input='tap' file='q.csv' pe='p'/>\n</application>\n";
+
 /* A home has slots for its own jobs, so that each is submitted. */
 static void write_site(Drawing *drawing, guint site, GString *xml)
 {
-    guint own = 0;
+    guint own = drawing->schedule.has_inquiry && site == 1 ? 1 : 0;
 
     for (guint job = 0; job < drawing->schedule.job_count; job++)
         own += drawing->homes[job] == site ? 1 : 0;
     g_string_append_printf(xml,
                            "<site name='s%u' lease='3s' refresh='2s' reliability='0.9%u' "
-                           "operators='Source Work FileSink'>\n",
+                           "operators='Source Work Tap FileSink'>\n",
                            site, below(drawing, 10));
     for (guint host = 0; host < drawing->host_counts[site]; host++) {
         guint least = MAX((own + drawing->host_counts[site] - 1) / drawing->host_counts[site], 1);
@@ -176,7 +187,7 @@ static void write_site(Drawing *drawing, guint site, GString *xml)
     }
     if (drawing->schedule.has_inquiry && site > 0)
         g_string_append(xml, site == 1
-                                 ? "<inquiry name='q' type='T'/>\n"
+                                 ? inquiry
                                  : "<source name='feed' type='T' class='global' rate='1/s'/>\n");
     if (own > 0 || drawing->rules[site]->len > 0)
         g_string_append_printf(xml,
@@ -206,6 +217,7 @@ static char *write_scenario(Drawing *drawing, guint number)
     g_string_append_printf(
         xml, "<scenario name='schedule' seed='%u' duration='%.1fs' resolution='5s'>\n", number,
         drawing->schedule.duration_s);
+    g_string_append(xml, "<plugin file='" TAP_PLUGIN "'/>\n");
     g_string_append_printf(xml,
                            "<platform failure-detection='1s' metric-push='2s' pe-start='%s'/>\n",
                            chance(drawing, 0.5) ? "0s" : "500ms");
@@ -227,7 +239,8 @@ static char *write_scenario(Drawing *drawing, guint number)
 
 Schedule schedule_draw(guint number)
 {
-    Drawing drawing = {draw_stream(number, "", "schedule"), .faults = g_string_new(NULL)};
+    Drawing drawing = {draw_stream(number, "", "schedule"), draw_stream(number, "", "commit"),
+                       .faults = g_string_new(NULL)};
 
     drawing.site_count = 3 + below(&drawing, MAX_SITES - 2);
     drawing.schedule.job_count = chance(&drawing, 0.4) ? 1 : 1 + below(&drawing, SCHEDULE_MAX_JOBS);

@@ -1,5 +1,6 @@
 /* Seeded scenarios of three to five sites with few slots, in which faults that may never end meet
- * cancels, rescales, offloads and withdrawn CIPs. Job N writes JN.csv. */
+ * cancels, rescales, offloads and withdrawn CIPs. Job N writes JN.csv, and taken.txt has a line for
+ * each tuple that reached any sink. */
 #pragma once
 
 #include <glib.h>
@@ -11,6 +12,7 @@ typedef struct {
     gboolean resumes;
     const char *backup; /* or NULL */
     double cancelled_s; /* when its policy first tries to; or infinite */
+    gboolean writes_at_once;
 } ScheduledJob;
 
 typedef struct {

@@ -2,11 +2,13 @@
  * a count of its output files.
  *
  * Usage: schedules ENGINE FIRST COUNT, or schedules show NUMBER. */
+#include <glib/gstdio.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "analysis/user_query.h"
 #include "base/folder.h"
+#include "base/format.h"
 #include "experiment/expect.h"
 #include "experiment/launch.h"
 #include "tests/federation/random_schedule.h"
@@ -59,28 +61,57 @@ static Count count_rows(const char *folder, guint job)
     return count;
 }
 
-/* The gaps in a file whose tuples came while no site had a PE of the job. Serial N comes at N s.
- * A cancelled job misses nothing, even if a backup that has not heard of that takes it over. */
-static double count_missed(const Count *count, guint job, double cancelled_s, Store *store,
-                           const Launch *launch)
+G_GNUC_PRINTF(3, 4) static double ask(Store *store, const Launch *launch, const char *format, ...)
 {
-    double missed = 0;
+    g_autofree char *sql = FORMATTED(format);
+    double number = 0;
 
-    for (guint serial = 0; serial < fmin(count->highest, cancelled_s); serial++) {
+    g_assert_true(
+        user_query_number(store, launch->run_id, sql, USER_QUERY_TIMEOUT_S, &number, NULL));
+    return number;
+}
+
+typedef struct {
+    double least;
+    double most;
+} Range;
+
+/* The serials that a file lacks, and that came while no site had a PE of the job: nor later, if it
+ * resumes. Serial N comes at N s. A cancelled job misses nothing, even if a backup that has not
+ * heard of that takes it over. */
+static void add_missed(Range *missed, const Count *count, const Schedule *schedule, guint job,
+                       Store *store, const Launch *launch)
+{
+    const ScheduledJob *scheduled = &schedule->jobs[job];
+    gboolean is_pair = g_strcmp0(scheduled->backup, "pair") == 0;
+    double until_s =
+        isinf(scheduled->cancelled_s)
+            ? schedule->duration_s
+            : ask(store, launch,
+                  "SELECT coalesce(min(ended_s), %f) FROM actions WHERE kind = 'cancel' AND "
+                  "subject = 'J%u' AND outcome = 'done'",
+                  schedule->duration_s, job);
+
+    for (guint serial = 0; serial < until_s; serial++) {
         if (count->seen[serial])
             continue;
 
-        g_autofree char *sql = g_strdup_printf(
-            "SELECT count(*) = 0 FROM pes WHERE job GLOB 'J%u*' AND state <> 'gone' AND %u BETWEEN "
-            "time_s AND until_s",
-            job, serial);
-        double nowhere = 0;
-
-        g_assert_true(
-            user_query_number(store, launch->run_id, sql, USER_QUERY_TIMEOUT_S, &nowhere, NULL));
-        missed += nowhere;
+        double place =
+            ask(store, launch,
+                "SELECT coalesce(max(1 + (job = 'J%u')), 0) FROM pes WHERE job GLOB 'J%u*' AND "
+                "state <> 'gone' AND until_s > %u AND (time_s <= %u OR %d)",
+                job, job, serial, serial, scheduled->resumes);
+        missed->least += place == 0;
+        missed->most += place == 0 || (is_pair && place == 1);
     }
-    return missed;
+}
+
+static double count_taken(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, "taken.txt", NULL);
+    GStatBuf status;
+
+    return g_stat(path, &status) == 0 ? (double)status.st_size : 0;
 }
 
 static void compare(GString *problems, const char *name, double stated, double least, double most)
@@ -92,10 +123,9 @@ static void compare(GString *problems, const char *name, double stated, double l
 static void check_files(const Schedule *schedule, Store *store, const Launch *launch,
                         GString *problems)
 {
-    double committed = 0;
+    Range committed = {0};
+    Range missed = {0};
     double duplicated = 0;
-    double written = 0;
-    double missed = 0;
     g_autofree char *folder =
         g_strdup_printf("%s.runs/%" G_GINT64_FORMAT, store_path(store), launch->run_id);
 
@@ -103,21 +133,27 @@ static void check_files(const Schedule *schedule, Store *store, const Launch *la
         const ScheduledJob *scheduled = &schedule->jobs[job];
         Count count = count_rows(folder, job);
 
-        if (count.rows > count.distinct && g_strcmp0(scheduled->backup, "available") != 0)
+        if (count.rows > count.distinct && g_strcmp0(scheduled->backup, "available") != 0 &&
+            !scheduled->writes_at_once)
             g_string_append_printf(problems, " J%u.csv has rows twice.", job);
-        if (scheduled->resumes && count.highest > count.distinct)
+        if (scheduled->resumes && !scheduled->writes_at_once && count.highest > count.distinct)
             g_string_append_printf(problems, " J%u.csv has a gap.", job);
-        committed += scheduled->resumes ? count.distinct : 0;
+
+        /* No file shows which of the rows that were written at once came before a checkpoint. */
+        committed.least += scheduled->resumes && !scheduled->writes_at_once ? count.distinct : 0;
+        committed.most += scheduled->resumes ? count.distinct : 0;
         duplicated += count.rows - count.distinct;
-        written += count.distinct;
-        missed += count_missed(&count, job, scheduled->cancelled_s, store, launch);
+        add_missed(&missed, &count, schedule, job, store, launch);
     }
-    compare(problems, "tuples_committed", figure(store, launch, "tuples_committed"), committed,
-            committed);
+
+    double taken = count_taken(folder);
+    compare(problems, "tuples_delivered", figure(store, launch, "tuples_delivered"), taken, taken);
+    compare(problems, "tuples_committed", figure(store, launch, "tuples_committed"),
+            committed.least, committed.most);
     compare(problems, "tuples_duplicated", figure(store, launch, "tuples_duplicated"), duplicated,
             duplicated);
-    compare(problems, "tuples_missed", figure(store, launch, "tuples_missed"), missed,
-            figure(store, launch, "tuples_offered") - written);
+    compare(problems, "tuples_missed", figure(store, launch, "tuples_missed"), missed.least,
+            missed.most);
 }
 
 /* A cancel may come late or not at all. Rates, unlike tuples, have no first one at time 0. */
