@@ -36,6 +36,8 @@ static void print_policy(const OrcaPolicy *policy)
         table_cell(table, "%s (%s)", or_empty(param->help), values);
     }
     table_print(table);
+    if (*or_empty(policy->ranges) != '\0')
+        style_print(STYLE_PLAIN, "  Tuned over: %s\n", policy->ranges);
     style_print(STYLE_PLAIN, "\n");
 }
 
@@ -44,6 +46,7 @@ static void add_policy(JsonBuilder *builder, const OrcaPolicy *policy)
     json_builder_begin_object(builder);
     json_add_text(builder, "name", policy->name);
     json_add_text(builder, "summary", policy->summary);
+    json_add_text(builder, "ranges", policy->ranges);
     json_open_array(builder, "params");
     for (const OrcaParam *param = policy->params; param != NULL && param->name != NULL; param++) {
         g_autofree char *values = describe_values(param);

@@ -151,4 +151,6 @@ static void handle(Orca *orca, const OrcaEvent *event)
 }
 
 ORCA_POLICY(.name = "ds2", .summary = "Sizes every operator in one step from its true rate",
-            .params = params, .state_size = sizeof(Settings), .start = start, .event = handle);
+            .params = params, .state_size = sizeof(Settings), .start = start, .event = handle,
+            .ranges = "target=0.5..1 warm_up_time=0..20 activation_time=1..100 combine=max,median "
+                      "min_change=1..8");

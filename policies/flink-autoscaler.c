@@ -302,4 +302,12 @@ static void handle(Orca *orca, const OrcaEvent *event)
 ORCA_POLICY(.name = "flink-autoscaler", .summary = "The Flink Kubernetes Operator's autoscaler",
             .params = flink_params, .param_prefix = "job.autoscaler.",
             .state_size = sizeof(FlinkSettings), .check = flink_read_settings, .start = start,
-            .event = handle);
+            .event = handle,
+            .ranges =
+                "enabled=true scaling.enabled=true utilization.target=0.4..1 "
+                "target.utilization.boundary=0..0.5 "
+                "utilization.max=0.5..1 utilization.min=0..0.9 metrics.window=30s..30m "
+                "stabilization.interval=30s..10m catch-up.duration=1m..2h restart.time=10s..10m "
+                "scale-down.interval=1m..6h scale-down.max-factor=0.1,0.2,0.4,0.6,0.8,1 "
+                "vertex.min-parallelism=1..peak "
+                "scaling.key-group.partitions.adjust.mode=EVENLY_SPREAD,MAXIMIZE_UTILISATION");

@@ -115,4 +115,6 @@ static void handle(Orca *orca, const OrcaEvent *event)
 
 ORCA_POLICY(.name = "hpa", .summary = "Kubernetes' Horizontal Pod Autoscaler, on CPU by default",
             .params = params, .param_prefix = "behavior.", .state_size = sizeof(Settings),
-            .check = read_settings, .start = start, .event = handle);
+            .check = read_settings, .start = start, .event = handle,
+            .ranges = "target=x0.2..x5 target2=x0.2..x5 target3=x0.2..x5 target4=x0.2..x5 "
+                      "averageUtilization=x0.2..x5 minReplicas=1..peak " HPA_RANGES);

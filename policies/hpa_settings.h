@@ -36,6 +36,12 @@
      NULL},                                                                                        \
     HPA_RULES("scaleUp", "0", "go up to the lowest advice of this long", "4"),                     \
     HPA_RULES("scaleDown", "300", "go down to the highest advice of this long", "0")
+
+#define HPA_RANGES                                                                                 \
+    "scaleUp.stabilizationWindowSeconds=0,15,30,45,60,90,120,180,300 "                             \
+    "scaleDown.stabilizationWindowSeconds=0,30,60,120,180,300,450,600,900,1200,1800,2700,3600 "    \
+    "scaleUp.policies=Pods:1/60s,Pods:2/60s,Percent:25/60s,Percent:50/60s "                        \
+    "scaleDown.policies=Pods:1/300s,Pods:1/60s,Percent:10/60s,Percent:25/60s,Percent:50/60s"
 /* clang-format on */
 
 static inline const OrcaValue *hpa_param(Orca *orca, const char *prefix, const char *suffix)

@@ -241,4 +241,7 @@ static void handle(Orca *orca, const OrcaEvent *event)
 
 ORCA_POLICY(.name = "keda", .summary = "KEDA: replicas in proportion to the lag, and to zero",
             .params = params, .param_prefix = "behavior.", .state_size = sizeof(Settings),
-            .check = read_settings, .start = start, .event = handle);
+            .check = read_settings, .start = start, .event = handle,
+            .ranges = "lagThreshold=10..1000000 kafka2.lagThreshold=10..1000000 cpu.value=x0.2..x5 "
+                      "metric.threshold=x0.1..x10 metric2.threshold=x0.1..x10 "
+                      "minReplicaCount=0..peak " HPA_RANGES);

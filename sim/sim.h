@@ -16,6 +16,7 @@ typedef struct {
     double cost;
     double replica_seconds;
     double slo_violation_s;
+    double slot_seconds;
 } SimTotals;
 
 typedef struct {

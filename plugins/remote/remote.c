@@ -246,6 +246,7 @@ gboolean remote_greet(Remote *remote, OrcaPolicy *table, GError **error)
         .check = check,
         .start = start,
         .event = handle,
+        .ranges = text_member(remote, body, "ranges", NULL),
     };
     return TRUE;
 }

@@ -141,8 +141,8 @@ gboolean rule_names_add_param(RuleSet *set, const OrcaNode *node, GError **error
         param.min = -INFINITY;
         param.max = INFINITY;
     }
-    if (!rule_check_attributes(node, ORCA_TEXTS("name", "default", "type", "help", "min", "max"),
-                               error) ||
+    if (!rule_check_attributes(
+            node, ORCA_TEXTS("name", "default", "type", "help", "min", "max", "range"), error) ||
         !check_new_name(set, node, error) ||
         !read_choice(node, "type", param_types, &type, error) ||
         !orca_read_number(node, "min", -INFINITY, INFINITY, &param.min, error) ||
@@ -159,6 +159,8 @@ gboolean rule_names_add_param(RuleSet *set, const OrcaNode *node, GError **error
     }
     add_name(set, (RuleName){param.name, RULE_NAME_PARAM, .index = set->params->len});
     g_array_append_val(set->params, param);
+    if (orca_node_get(node, "range") != NULL)
+        g_string_append_printf(set->ranges, "%s=%s ", param.name, orca_node_get(node, "range"));
     return TRUE;
 }
 

@@ -212,6 +212,7 @@ void *rules_compile(const OrcaNode *rules, OrcaPolicy *table, GError **error)
         .start = start,
         .event = handle,
         .close = close_rules,
+        .ranges = set->ranges->str,
     };
     return set;
 }

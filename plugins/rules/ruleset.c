@@ -216,6 +216,7 @@ RuleSet *rule_set_new(OrcaNode *root, GError **error)
         .submits_all = TRUE,
         .restarts = TRUE,
         .params = g_array_new(TRUE, TRUE, sizeof(OrcaParam)),
+        .ranges = g_string_new(""),
         .names = g_array_new(FALSE, FALSE, sizeof(RuleName)),
         .rules = g_array_new(FALSE, FALSE, sizeof(Rule)),
     };
@@ -249,6 +250,7 @@ void rule_set_free(void *data)
     g_array_unref(set->rules);
     g_array_unref(set->names);
     g_array_unref(set->params);
+    g_string_free(set->ranges, TRUE);
     orca_node_free(set->root);
     g_free(set);
 }

@@ -97,6 +97,7 @@ struct RuleSet {
     gboolean restarts;
     int64_t poll_ns; /* 0 leaves the scenario's */
     GArray *params;  /* of OrcaParam, zero-terminated */
+    GString *ranges; /* as OrcaPolicy has them */
     GArray *names;   /* of RuleName */
     GArray *rules;   /* of Rule */
 };

@@ -15,7 +15,7 @@ PROTOCOL_VERSION = 1
 class Param(NamedTuple):
     """A setting, for --param. Its type is that of `default` unless stated: "duration" (read as
     seconds), "file" (whose hash each run records), "integer", "number", "boolean" or "text".
-    Without a default it is required."""
+    Without a default it is required. `range` is what `spyhop tune` tries, such as "0.5..0.95"."""
 
     name: str
     default: Union[None, bool, int, float, str] = None
@@ -24,6 +24,7 @@ class Param(NamedTuple):
     min: Optional[float] = None
     max: Optional[float] = None
     choices: Sequence[str] = ()
+    range: str = ""
 
 
 class Policy:
@@ -63,6 +64,8 @@ def send_hello(wire: Wire, policy: Policy, name: str, modules: Sequence[str] = (
         "interpreter": f"{platform.python_implementation()} {platform.python_version()}",
         "modules": modules,
         "params": [_describe(param) for param in policy.params],
+        "ranges": " ".join(f"{param.name}={param.range.replace(' ', '')}"
+                           for param in policy.params if param.range),
     })
 
 

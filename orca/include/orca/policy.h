@@ -313,6 +313,10 @@ struct OrcaPolicy {
     void (*event)(Orca *orca, const OrcaEvent *event);
     /* Frees what the policy allocated. It may not call the host. */
     void (*close)(Orca *orca);
+
+    /* The values that `spyhop tune` tries: "target=0.5..0.95 wait=1m..2h combine=max,median". An
+     * end may also be so many times today's value (x0.5), or the replicas that the `peak` needs. */
+    const char *ranges;
 };
 
 /* Once per library: ORCA_POLICY(.name = "mine", .start = start); */
