@@ -75,6 +75,10 @@ void json_add_ranking(JsonBuilder *builder, const RankingTable *table)
         json_add_text(builder, "remark", remark);
         for (size_t i = 0; i < RANKING_NUMBER_COUNT; i++)
             json_add_number(builder, ranking_number_names[i], ranking_number(ranking, row, i));
+        if (ranking->baseline != NULL) {
+            json_add_number(builder, "change", rank->change.mean);
+            json_add_number(builder, "change_margin", rank->change.margin);
+        }
         json_builder_end_object(builder);
     }
     json_builder_end_object(json_builder_end_array(builder));

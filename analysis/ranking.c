@@ -24,6 +24,7 @@ typedef struct {
     const char *figure;
     double sign; /* 1 for <=, -1 for >= */
     double limit;
+    const char *share_of; /* the statement that gives the whole, if the limit is a share; or NULL */
 } Column;
 
 typedef struct {
@@ -68,12 +69,31 @@ static gboolean check_figure(const char *name, GError **error)
     return suggest_check("a summary has no figure", name, figure_names(), error);
 }
 
+/* The limit is in percent. */
+static gboolean read_share(char *limit, Column *column, GError **error)
+{
+    static const char *const times[] = {"slo_violation_s", "downtime_s", "overprovisioned_s",
+                                        "underprovisioned_s", NULL};
+
+    column->share_of = g_strv_contains(times, column->figure)        ? "measured_time"
+                       : g_str_has_prefix(column->figure, "tuples_") ? "offered_tuples"
+                                                                     : NULL;
+    if (column->share_of == NULL)
+        return spyhop_bad_input(error,
+                                "%s is no share of the time or of the tuples; bound it by a number",
+                                column->figure);
+    limit[strlen(limit) - 1] = '\0';
+    return quantity_parse_number(limit, &column->limit, error);
+}
+
 /* A figure in seconds may be bounded by a duration. */
 static gboolean read_limit(const char *text, Column *column, GError **error)
 {
     g_autofree char *limit = g_strstrip(g_strdup(text));
     int64_t limit_ns = 0;
 
+    if (g_str_has_suffix(limit, "%"))
+        return read_share(limit, column, error);
     if (!g_str_has_suffix(column->figure, "_s") || !quantity_parse_duration(limit, &limit_ns, NULL))
         return quantity_parse_number(limit, &column->limit, error);
     column->limit = (double)limit_ns / NS_PER_S;
@@ -183,9 +203,12 @@ static void add_run(Tally *tally, Store *store, Query *point)
     gboolean whole = !query_int(point, 5);
 
     for (guint i = 0; whole && i < width; i++) {
-        values[i] = store_number(store, "sweep_figure",
-                                 CELLS(cell_int(query_int(point, 4)),
-                                       cell_text(g_array_index(tally->columns, Column, i).figure)));
+        const Column *column = &g_array_index(tally->columns, Column, i);
+        Cell run = cell_int(query_int(point, 4));
+
+        values[i] = store_number(store, "sweep_figure", CELLS(run, cell_text(column->figure)));
+        if (column->share_of != NULL && values[i] != 0)
+            values[i] *= 100 / store_number(store, column->share_of, CELLS(run));
         whole = !isnan(values[i]) || (i != SCORE && i < FIRST_BOUND);
     }
     entry->rank.runs++;
@@ -311,13 +334,22 @@ static void rank_entries(Ranking *ranking, const Tally *tally)
         assess(tally, &entries[i]);
     g_array_sort(tally->entries, compare_entries);
 
+    const Entry *baseline = NULL;
+    for (guint i = 0; i < tally->entries->len; i++)
+        baseline =
+            g_str_has_prefix(entries[i].rank.candidate, RANKING_BASELINE) ? &entries[i] : baseline;
     for (guint i = 0; i < tally->entries->len; i++) {
         Rank *rank = &entries[i].rank;
         rank->gap = i > 0 && rank->failed == 0 ? estimate(tally, &entries[i], SCORE, entries)
                                                : (Interval){NAN, NAN};
+        rank->change = baseline != NULL && baseline != &entries[i] && rank->failed == 0
+                           ? estimate(tally, &entries[i], SCORE, baseline)
+                           : (Interval){NAN, NAN};
         rank->on_front = is_on_front(tally, rank);
         g_array_append_vals(ranking->ranks, rank, 1);
     }
+    if (baseline != NULL)
+        ranking->baseline = &g_array_index(ranking->ranks, Rank, baseline - entries);
     for (guint i = 0; i < tally->entries->len; i++) {
         g_array_unref(entries[i].sums);
         g_array_unref(entries[i].counts);
@@ -363,7 +395,9 @@ Ranking *ranking_new(Store *store, int64_t sweep_id, const char *stage, const ch
     Points all = {"sweep_points", CELLS(cell_int(sweep_id), cell_null(), cell_null())};
     Points ranked = {"sweep_points", CELLS(cell_int(sweep_id), cell_text(stage), cell_text(trace))};
 
-    return rank_points(store, sweep_id, &all, &ranked);
+    Ranking *ranking = rank_points(store, sweep_id, &all, &ranked);
+    ranking->is_of_search = g_strcmp0(stage, "grid") != 0;
+    return ranking;
 }
 
 Ranking *ranking_of_runs(Store *store, const char *candidates)
@@ -404,8 +438,8 @@ static void compare_with_others(const Ranking *ranking, GString *text)
         g_string_append_printf(text, "%s is the only candidate%s.", best->candidate,
                                ranking->ranks->len > 1 ? " that qualifies" : "");
     else if (close == NULL)
-        g_string_append_printf(text, "%s has the lowest %s, clearly.", best->candidate,
-                               ranking->figure);
+        g_string_append_printf(text, "%s has the lowest %s%s.", best->candidate, ranking->figure,
+                               ranking->is_of_search ? " of those that were tried" : ", clearly");
     else if (isnan(close->gap.margin))
         g_string_append_printf(text,
                                "%s comes first, but one sample shows no clear difference; add "
@@ -430,6 +464,16 @@ char *ranking_verdict(const Ranking *ranking)
                         best->candidate);
     else
         compare_with_others(ranking, text);
+    if (ranking->baseline != NULL && ranking->baseline->score.mean > 0 &&
+        !isnan(best->change.mean)) {
+        double percent = 100 / ranking->baseline->score.mean;
+
+        g_string_append_printf(text, " Its %s is %.1f%% %s the baseline's", ranking->figure,
+                               fabs(best->change.mean) * percent,
+                               best->change.mean > 0 ? "above" : "below");
+        g_string_append_printf(text, isnan(best->change.margin) ? "." : ", give or take %.1f.",
+                               best->change.margin * percent);
+    }
     if (best->shed > 0)
         g_string_append_printf(text, " %s sheds tuples.", best->candidate);
     return g_string_free(text, FALSE);

@@ -9,6 +9,9 @@
 
 #define RANKING_CONFIDENCE 0.95
 
+/* The start of the name of the candidate that the others are held against. */
+#define RANKING_BASELINE "baseline:"
+
 /* A mean and its Student's t interval. `margin` is NaN with fewer than two samples. */
 typedef struct {
     double mean;
@@ -26,7 +29,8 @@ typedef struct {
     double excess; /* by how much its means break the bounds, relative to them; 0 if they hold */
     gboolean on_front; /* no other is as good in both cost and objective, and better in one */
     Interval score;
-    Interval gap; /* score minus the best's, sample by sample */
+    Interval gap;    /* score minus the best's, sample by sample */
+    Interval change; /* the same, minus the baseline's */
     Interval cost;
     Interval objective;
     double lost; /* means */
@@ -38,7 +42,9 @@ typedef struct {
     const char *bounds; /* "slo_violation_s<=600,tuples_lost<=0", or "" */
     const char *cost_figure;
     const char *objective_figure;
-    char *varies_over; /* "5 seeds", "3 traces, each the mean of 2 seeds" */
+    char *varies_over;     /* "5 seeds", "3 traces, each the mean of 2 seeds" */
+    const Rank *baseline;  /* one of the ranks; or NULL */
+    gboolean is_of_search; /* its candidates are only those that a search has tried */
     GArray *ranks; /* best first: those with no failed run, then within bounds, score and cost */
 } Ranking;
 

@@ -10,6 +10,7 @@
 #define BAR_WIDTH 30
 #define FIRST_DRAW_US 300000
 #define REDRAW_US 100000
+#define LOG_US 10000000
 #define WIPE_LINE "\r\033[K"
 
 static struct {
@@ -18,6 +19,11 @@ static struct {
     gint64 began_us;
     gint64 next_us;
 } bar;
+
+int progress_has_terminal(void)
+{
+    return isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
 
 static void draw_bar(double share, double elapsed_s)
 {
@@ -33,7 +39,7 @@ void progress_show(double done, double total)
 {
     if (done == 0) {
         progress_stop();
-        bar.wanted = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+        bar.wanted = progress_has_terminal();
         bar.began_us = g_get_monotonic_time();
         bar.next_us = bar.began_us + FIRST_DRAW_US;
     }
@@ -48,6 +54,22 @@ void progress_show(double done, double total)
     } else {
         g_autofree char *time = quantity_format_roughly(done / 1e9);
         fprintf(stderr, WIPE_LINE "%s of the scenario so far", time);
+    }
+}
+
+void progress_say(const char *text)
+{
+    static gint64 logged_us;
+    gint64 now_us = g_get_monotonic_time();
+
+    if (progress_has_terminal()) {
+        /* A line that wrapped could not be wiped. */
+        fprintf(stderr, WIPE_LINE "\033[?7l%s\033[?7h", text);
+        bar.drawn = TRUE;
+    } else if (logged_us == 0 || now_us - logged_us >= LOG_US) {
+        if (logged_us != 0)
+            fprintf(stderr, "%s\n", text);
+        logged_us = now_us;
     }
 }
 

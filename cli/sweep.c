@@ -22,6 +22,7 @@ static struct {
     char *calibration;
     char *resolution;
     char *rank_by;
+    char *baseline;
     char *minimize;
     char **bounds;
     char *candidates;
@@ -59,9 +60,12 @@ static const GOptionEntry options[] = {
     {"calibration", 0, ONE(calibration), "As for sim", "FILE"},
     {"resolution", 0, ONE(resolution), "As for sim", "D"},
     {"rank-by", 0, ONE(rank_by), "Rank by this summary figure, lowest first", "FIGURE"},
+    {"baseline", 0, ONE(baseline), "Hold all against this policy, or the scenario's own",
+     "NAME|FILE|scenario"},
     {"minimize", 0, ONE(minimize), "The same, but search the values instead of trying all",
      "FIGURE"},
-    {"subject-to", 0, MANY(bounds), "A bound on a figure's mean; may be repeated", "'FIGURE<=N'"},
+    {"subject-to", 0, MANY(bounds),
+     "A bound on a figure's mean, such as 10m or 0.5%; may be repeated", "'FIGURE<=N'"},
     {"candidates", 0, ONE(candidates), "How many a search may try per policy (half of them)", "N"},
     {"jobs", 'j', ONE(jobs), "Runs at a time (one per core)", "N"},
     {"on", 0, ONE(on), "Where the runs go", "local|slurm"},
@@ -108,6 +112,25 @@ static gboolean read_spaces(Sweep *sweep, Space space, GError **error)
             if (!axis_add(g_array_index(sweep->spaces, Space, i).axes, "--param", value, error))
                 return FALSE;
         }
+    }
+    return TRUE;
+}
+
+/* It keeps the scenario's own value of each attribute that varies. */
+static gboolean add_baseline(Sweep *sweep, Space space, GError **error)
+{
+    if (strchr(given.baseline, ',') != NULL)
+        return spyhop_bad_input(error, "--baseline: '%s' is a list; give one policy",
+                                given.baseline);
+    space.is_baseline = TRUE;
+    if (!add_spaces(sweep, space, g_str_equal(given.baseline, "scenario") ? NULL : given.baseline,
+                    error))
+        return FALSE;
+
+    GArray *axes = g_array_index(sweep->spaces, Space, sweep->spaces->len - 1).axes;
+    for (guint i = axes->len; i-- > 0;) {
+        if (g_array_index(axes, Axis, i).count > 1)
+            g_array_remove_index(axes, i);
     }
     return TRUE;
 }
@@ -163,6 +186,9 @@ static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
         if (!read_spaces(sweep, (Space){*path, .scenario_named = scenarios[1] != NULL}, error))
             return FALSE;
     }
+    if (given.baseline != NULL &&
+        !add_baseline(sweep, (Space){*scenarios, .scenario_named = scenarios[1] != NULL}, error))
+        return FALSE;
     return world_of_engine(given.engine, error) != NULL && read_cases(sweep, error) &&
            command_parse_uint("--candidates", given.candidates, MAX_RUNS, &sweep->budget, error) &&
            command_parse_uint("--jobs", given.jobs, MAX_JOBS, &sweep->jobs, error) &&
@@ -179,6 +205,15 @@ static gboolean check_csv(const Sweep *sweep, Store *store, GError **error)
     return output_check(given.csv, OUTPUT_CSV, store, error);
 }
 
+static void log_progress(double done, double total)
+{
+    g_autofree char *text =
+        g_strdup_printf("%.0f of %.0f runs%s", done, total,
+                        given.minimize != NULL ? " of this round of the search" : "");
+
+    progress_say(text);
+}
+
 static Status sweep_main(char **arguments, GError **error)
 {
     g_autoptr(Sweep) sweep = sweep_new(child_program());
@@ -193,7 +228,7 @@ static Status sweep_main(char **arguments, GError **error)
     if (store == NULL || !check_csv(sweep, store, error))
         return STATUS_BAD_INPUT;
 
-    sweep->progress = progress_show;
+    sweep->progress = progress_has_terminal() ? progress_show : log_progress;
     gboolean whole = sweep_execute(sweep, store, error);
     progress_stop();
     return whole ? sweep_show(sweep, given.csv, error) : STATUS_BROKE;

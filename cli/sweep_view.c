@@ -9,6 +9,7 @@
 #include "cli/table.h"
 
 enum {
+    MAX_WIDTH = 120,
     MAX_FAILURES_SHOWN = 5,
     MAX_WARNINGS_SHOWN = 8,
 };
@@ -68,7 +69,8 @@ static void print_section(const RankingTable *section)
                     : "");
     style_print(STYLE_PLAIN, "\n%.0f%% intervals over %s.\n", 100 * RANKING_CONFIDENCE,
                 ranking->varies_over);
-    table_headings(table, "", "candidate", ranking->figure, "paired, minus the first's", NULL);
+    table_headings(table, "", "candidate", ranking->figure,
+                   ranking->baseline != NULL ? "minus the baseline" : "minus the first", NULL);
     if (shows_cost)
         table_cell(table, "%s", ranking->cost_figure);
     if (shows_objective)
@@ -83,7 +85,7 @@ static void print_section(const RankingTable *section)
         table_cell(table, "%u", i + 1);
         table_cell(table, "%s", rank->candidate);
         put_interval(table, rank->score);
-        put_interval(table, rank->gap);
+        put_interval(table, ranking->baseline != NULL ? rank->change : rank->gap);
         if (shows_cost)
             put_interval(table, rank->cost);
         if (shows_objective)
@@ -92,6 +94,7 @@ static void print_section(const RankingTable *section)
         table_number(table, rank->shed);
         table_cell(table, "%s", remark);
     }
+    table_fit(table, MAX_WIDTH);
     table_print(table);
     style_print(STYLE_PLAIN, "%s\n", verdict);
 }
@@ -103,6 +106,7 @@ static void print_json(const Sweep *sweep, const GArray *sections)
     json_add_number(builder, "sweep_id", (double)sweep->id);
     json_add_number(builder, "runs_made", sweep->runs_made);
     json_add_number(builder, "runs_found", sweep->runs_found);
+    json_add_boolean(builder, "cut_short", sweep->is_cut_short);
     json_open_array(builder, "rankings");
     FOR_EACH_VALUE (const RankingTable, table, sections)
         json_add_ranking(builder, table);
@@ -184,6 +188,9 @@ Status sweep_show(const Sweep *sweep, const char *csv_path, GError **error)
             print_section(table);
     }
     (void)fflush(stdout);
+    if (sweep->is_cut_short)
+        fprintf(stderr, "Warning: the search ran out of candidates before it settled, so there may "
+                        "be better ones; raise --candidates\n");
     report_warnings(sweep);
     if (csv_path != NULL && !write_csv(csv_path, sweep->store, sections, error))
         return STATUS_BAD_INPUT;

@@ -9,6 +9,9 @@
 #include "base/each.h"
 #include "base/format.h"
 
+#define GAP 2
+#define MIN_WRAPPED_WIDTH 10
+
 typedef struct {
     Style style;
     GPtrArray *cells;
@@ -58,14 +61,16 @@ char *style_number(double number)
     return g_string_free(text, FALSE);
 }
 
+static guint width_of_character(gunichar character)
+{
+    return g_unichar_iszerowidth(character) ? 0 : g_unichar_iswide(character) ? 2 : 1;
+}
+
 static guint width_of(const char *text)
 {
     guint width = 0;
-    for (const char *at = text; *at != '\0'; at = g_utf8_next_char(at)) {
-        gunichar character = g_utf8_get_char(at);
-        if (!g_unichar_iszerowidth(character))
-            width += g_unichar_iswide(character) ? 2 : 1;
-    }
+    for (const char *at = text; *at != '\0'; at = g_utf8_next_char(at))
+        width += width_of_character(g_utf8_get_char(at));
     return width;
 }
 
@@ -129,19 +134,68 @@ void table_texts(Table *table, Style style, ...)
     va_end(arguments);
 }
 
-void table_print(const Table *table)
+void table_fit(Table *table, guint max_width)
 {
     size_t last_alignment = strlen(table->alignments) - 1;
-    FOR_EACH_VALUE (const Row, row, table->rows) {
+    guint *widths = (guint *)(void *)table->widths->data;
+    guint total = 0;
+
+    for (guint column = 0; column < table->widths->len; column++)
+        total += GAP + widths[column];
+    for (; total > max_width; total--) {
+        guint *widest = &(guint){MIN_WRAPPED_WIDTH};
+
+        for (guint column = 0; column < table->widths->len; column++) {
+            if (table->alignments[MIN(column, last_alignment)] == 'l' && widths[column] > *widest)
+                widest = &widths[column];
+        }
+        (*widest)--;
+    }
+}
+
+/* As much of the text as fits, up to a space if there is one. It moves `rest` past that. */
+static char *take_line(const char **rest, guint width)
+{
+    const char *start = *rest;
+    const char *end = start;
+    const char *space = NULL;
+
+    for (guint used = 0; *end != '\0'; end = g_utf8_next_char(end)) {
+        space = *end == ' ' ? end : space;
+        used += width_of_character(g_utf8_get_char(end));
+        if (used > width)
+            break;
+    }
+    end = *end != '\0' && space != NULL ? space : end;
+    *rest = end + strspn(end, " ");
+    return g_strndup(start, (gsize)(end - start));
+}
+
+static void print_row(const Table *table, const Row *row)
+{
+    size_t last_alignment = strlen(table->alignments) - 1;
+    g_autofree const char **rests = g_memdup2(row->cells->pdata, row->cells->len * sizeof *rests);
+
+    for (gboolean goes_on = TRUE; goes_on;) {
         g_autoptr(GString) line = g_string_new(NULL);
+
+        goes_on = FALSE;
         for (guint column = 0; column < row->cells->len; column++) {
-            const char *text = row->cells->pdata[column];
-            int padding = (int)(g_array_index(table->widths, guint, column) - width_of(text));
-            if (table->alignments[MIN(column, last_alignment)] == 'r')
-                g_string_append_printf(line, "  %*s%s", padding, "", text);
-            else
-                g_string_append_printf(line, "  %s%*s", text, padding, "");
+            guint width = g_array_index(table->widths, guint, column);
+            g_autofree char *text = take_line(&rests[column], width);
+            int padding = (int)(width - width_of(text));
+            gboolean is_right = table->alignments[MIN(column, last_alignment)] == 'r';
+
+            g_string_append_printf(line, "%*s%s%*s", GAP + (is_right ? padding : 0), "", text,
+                                   is_right ? 0 : padding, "");
+            goes_on |= *rests[column] != '\0';
         }
         style_print(row->style, "%s\n", g_strchomp(line->str));
     }
+}
+
+void table_print(const Table *table)
+{
+    FOR_EACH_VALUE (const Row, row, table->rows)
+        print_row(table, row);
 }

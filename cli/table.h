@@ -33,5 +33,8 @@ void table_row(Table *table, Style style);
 void table_cell(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void table_number(Table *table, double number);
 
+/* Once it is filled: narrows the widest columns that are aligned left, whose texts then wrap. */
+void table_fit(Table *table, guint max_width);
+
 /* To standard output, indented by two spaces. */
 void table_print(const Table *table);

@@ -9,6 +9,7 @@ experiment_lib = static_library(
   'invariants/jobs_run.c',
   'launch.c',
   'prepare.c',
+  'processes.c',
   'provenance.c',
   'replay.c',
   'resume.c',

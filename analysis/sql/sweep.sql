@@ -58,6 +58,12 @@ FROM entered AS p WHERE seed IN shared OR NOT EXISTS (SELECT 1 FROM shared) ORDE
 -- name: sweep_figure
 SELECT value FROM stored_summary WHERE run_id = ? AND name = ?;
 
+-- name: measured_time
+SELECT duration_s - warmup_s FROM stored_runs WHERE run_id = ?;
+
+-- name: offered_tuples
+SELECT value FROM stored_summary WHERE run_id = ? AND name = 'tuples_offered';
+
 -- name: attach_other
 ATTACH ? AS other;
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/ranking.h"
 #include "base/each.h"
 #include "base/error.h"
 #include "base/owned.h"
@@ -207,6 +208,8 @@ Choice *space_candidate(const Space *space, guint index)
 {
     Choice *choice = choice_new();
 
+    if (space->is_baseline)
+        choice_name(choice, RANKING_BASELINE);
     if (space->scenario_named)
         choice_name(choice, space->scenario);
     choice_name(choice, space->policy != NULL ? space->policy : space->own_policy);

@@ -42,9 +42,10 @@ void choice_add_axes(Choice *choice, const GArray *axes, guint index);
 typedef struct {
     const char *scenario;
     gboolean scenario_named; /* in its candidates' names, because there are several */
-    char *policy;            /* NULL for the scenario's own */
-    char *own_policy;        /* the name of the one that the loaded scenario has */
-    GArray *axes;            /* the sweep's attributes, then its own params */
+    gboolean is_baseline;
+    char *policy;     /* NULL for the scenario's own */
+    char *own_policy; /* the name of the one that the loaded scenario has */
+    GArray *axes;     /* the sweep's attributes, then its own params */
 } Space;
 
 Choice *space_candidate(const Space *space, guint index);

@@ -1,7 +1,7 @@
 sweep_lib = static_library(
   'sweep',
   'grid.c',
-  'local.c',
+  'optimizer.c',
   'plan.c',
   'runs.c',
   'search.c',

@@ -323,7 +323,7 @@ static char *describe_sweep(const Sweep *sweep)
     FOR_EACH_VALUE (const Space, space, sweep->spaces) {
         g_string_append_printf(text, "%s %s", space->scenario, or_empty(space->policy));
         describe_axes(text, space->axes);
-        g_string_append_c(text, '\n');
+        g_string_append(text, space->is_baseline ? " baseline\n" : "\n");
     }
     for (guint i = 0; i < sweep->common->arguments->len; i++)
         g_string_append_printf(text, "%s ", (const char *)sweep->common->arguments->pdata[i]);

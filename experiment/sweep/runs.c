@@ -7,8 +7,6 @@
 #include "base/owned.h"
 #include "experiment/sweep/sweep.h"
 
-#define MAX_BYTES 2000 /* of a failed run's messages */
-
 gboolean round_should_continue(const Round *round, GError **error)
 {
     return !launch_interrupted ||
@@ -32,20 +30,6 @@ static void remove_files(const Sweep *sweep, const Task *task)
     }
 }
 
-static char *describe_failure(const Sweep *sweep, const Task *task, int exit_status)
-{
-    g_autofree char *path = task_file(sweep, task, "log");
-    g_autofree char *log = NULL;
-    gsize size = 0;
-
-    if (exit_status > SIGNALLED)
-        return g_strdup_printf("its process was ended by a signal: %s",
-                               g_strsignal(exit_status - SIGNALLED));
-    if (!g_file_get_contents(path, &log, &size, NULL) || size == 0)
-        return g_strdup_printf("its process ended with status %d", exit_status);
-    return g_strchomp(g_utf8_make_valid(log + size - MIN(size, MAX_BYTES), -1));
-}
-
 /* A negative `exit_status` is not known: then only a run that is complete is taken. */
 gboolean round_collect(Round *round, const Task *task, int exit_status, GError **error)
 {
@@ -61,7 +45,8 @@ gboolean round_collect(Round *round, const Task *task, int exit_status, GError *
         return TRUE;
     }
 
-    g_autofree char *failure = complete ? NULL : describe_failure(sweep, task, exit_status);
+    g_autofree char *log = task_file(sweep, task, "log");
+    g_autofree char *failure = complete ? NULL : process_describe_failure(log, exit_status);
     if (!sweep_finish(sweep->store, task->point, status != NULL ? path : NULL, failure, error))
         return FALSE;
     remove_files(sweep, task);
@@ -69,6 +54,26 @@ gboolean round_collect(Round *round, const Task *task, int exit_status, GError *
     if (sweep->progress != NULL && exit_status >= 0)
         sweep->progress(round->done, round->tasks->len);
     return TRUE;
+}
+
+static gboolean collect_ended(void *data, guint index, int exit_status, GError **error)
+{
+    Round *round = data;
+
+    return round_collect(round, &g_array_index(round->tasks, Task, index), exit_status, error);
+}
+
+static gboolean round_run_here(Round *round, GError **error)
+{
+    g_autoptr(GArray) processes = processes_new();
+
+    FOR_EACH_VALUE (const Task, task, round->tasks) {
+        Process process = {g_strdupv(task->argv), task_file(round->sweep, task, "log")};
+        g_array_append_val(processes, process);
+    }
+    return processes_run(
+        &(ProcessBatch){processes, round->sweep->jobs, .ended = collect_ended, .data = round},
+        error);
 }
 
 static void add_arguments(GStrvBuilder *builder, const Choice *choice)

@@ -4,10 +4,10 @@
 #include "analysis/ranking.h"
 #include "analysis/sweep.h"
 #include "experiment/launch.h"
+#include "experiment/processes.h"
 #include "experiment/sweep/grid.h"
 
 #define MAX_RUNS 1000000
-#define SIGNALLED 128 /* an exit status is this plus the signal, as in a shell */
 
 typedef struct {
     /* The caller fills these in. */
@@ -39,7 +39,8 @@ typedef struct {
     int64_t id;
     char *folder; /* for runs under way */
     guint runs_made;
-    guint runs_found; /* left by an earlier start of the same sweep */
+    gboolean is_cut_short; /* a search had tried its `budget` of candidates before it settled */
+    guint runs_found;      /* left by an earlier start of the same sweep */
 } Sweep;
 
 Sweep *sweep_new(const char *program);
@@ -84,8 +85,7 @@ char *task_file(const Sweep *sweep, const Task *task, const char *extension);
 gboolean round_collect(Round *round, const Task *task, int exit_status, GError **error);
 gboolean round_should_continue(const Round *round, GError **error);
 
-/* local.c, slurm.c */
-gboolean round_run_here(Round *round, GError **error);
+/* slurm.c */
 gboolean round_run_on_slurm(Round *round, GError **error);
 gboolean slurm_stop_earlier(const Sweep *sweep, GError **error);
 

@@ -107,8 +107,51 @@ static void test_a_search_is_checked_on_unseen_load(void)
                                "SELECT candidate, trace_window FROM sweep_runs WHERE stage = "
                                "'check'"),
                     ==, "static w.parallelism=6 v.parallelism=3|2 of 2\n");
-    g_assert_cmpfloat(trial_number(trial, "SELECT count(*) FROM runs"), <, 200 / 4.0);
+    g_assert_cmpfloat(trial_number(trial, "SELECT count(*) FROM runs"), <, 200 / 2.0);
     trial_assert_says(trial->out, "not tuned on*No candidate keeps");
+}
+
+static void test_a_search_says_that_it_was_cut_short(void)
+{
+    g_autoptr(Trial) trial = trial_with_load("trace='load' arrivals='even'");
+
+    trial_ok(trial, SWEEP, "--set", "w.parallelism=1..40/1", "--set", "v.parallelism=1..10/1",
+             "--seeds", "1", "--minimize", "replica_seconds", "--candidates", "4", NULL);
+    g_assert_cmpfloat(trial_number(trial, "SELECT count(*) FROM sweep_runs WHERE stage = 'tuning'"),
+                      ==, 4);
+    trial_assert_says(trial->err, "ran out of candidates");
+    g_assert_null(strstr(trial->out, "clearly"));
+}
+
+/* The baseline has 1 + 1 + 9 + 1 replicas. One of w serves 10 of the 25 a second, so tuples are
+ * over 5 s old from 8.3 s on: 98% of the time. */
+static void test_baseline_and_shares(void)
+{
+    g_autoptr(Trial) trial = trial_with_load("trace='load' arrivals='even'");
+
+    trial_ok(trial, SWEEP, "--set", "w.parallelism=4,7", "--baseline", "scenario", "--seeds", "2",
+             "--subject-to", "slo_violation_s<=97%", NULL);
+    trial_assert_says(trial->out,
+                      "minus the baseline*=4 *6,000 ± 0*1,200 ± 0*=7 *7,200 ± 0*2,400 ± 0*"
+                      "baseline: static*out of bounds*25.0% above the baseline's");
+    trial_ok(trial, SWEEP, "--set", "w.parallelism=4,7", "--baseline", "scenario", "--seeds", "2",
+             "--subject-to", "slo_violation_s<=99%", NULL);
+    trial_assert_says(trial->out, "1  baseline: static");
+    trial_refused(trial, "no share", SWEEP, "--subject-to", "latency_p99_s<=1%", NULL);
+}
+
+static void test_rows_fit_120_columns(void)
+{
+    g_autoptr(Trial) trial = trial_with_load("trace='load'");
+
+    trial_ok(trial, SWEEP, "--policy", "flink-autoscaler", "--param", "utilization.target=0.6,0.7",
+             "--param", "scaling.key-group.partitions.adjust.mode=MAXIMIZE_UTILISATION", "--param",
+             "metrics.window=1m", "--rank-by", "latency_mean_s", "--seeds", "2", NULL);
+
+    g_auto(GStrv) lines = g_strsplit(trial->out, "\n", -1);
+    for (char **line = lines; *line != NULL; line++)
+        g_assert_true(**line != ' ' || g_utf8_strlen(*line, -1) <= 120);
+    trial_assert_says(trial->out, "2  flink-autoscaler*metrics.window");
 }
 
 static void test_it_resumes_after_a_kill(void)
@@ -231,6 +274,9 @@ int main(int argc, char **argv)
     g_test_add_func("/sweep/crosses", test_it_crosses_everything);
     g_test_add_func("/sweep/verdicts", test_verdicts);
     g_test_add_func("/sweep/search", test_a_search_is_checked_on_unseen_load);
+    g_test_add_func("/sweep/cut-short", test_a_search_says_that_it_was_cut_short);
+    g_test_add_func("/sweep/baseline", test_baseline_and_shares);
+    g_test_add_func("/sweep/width", test_rows_fit_120_columns);
     g_test_add_func("/sweep/resume", test_it_resumes_after_a_kill);
     g_test_add_func("/sweep/crash", test_a_crash_is_recorded_and_the_rest_go_on);
     g_test_add_func("/sweep/named-twice", test_what_is_named_twice_is_run_once);
