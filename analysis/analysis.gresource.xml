@@ -13,6 +13,7 @@
     <file>sql/runs.sql</file>
     <file>sql/sweep.sql</file>
     <file>sql/tables.sql</file>
+    <file>sql/tune.sql</file>
     <file>sql/twin.sql</file>
     <file>sql/views.sql</file>
     <file>sql/write.sql</file>

@@ -40,6 +40,10 @@ cli_sources = files(
   'trace.c',
   'trace_fetch.c',
   'trace_view.c',
+  'tune.c',
+  'tune_json.c',
+  'tune_patch.c',
+  'tune_view.c',
   'twin.c',
   'twin_consumer.c',
   'twin_flink.c',
@@ -51,6 +55,6 @@ cli_sources += gnome.compile_resources(
   source_dir: 'templates',
   c_name: 'templates',
 )
-cli_deps = [hunt_dep, report_dep, sweep_dep, twin_dep]
+cli_deps = [hunt_dep, report_dep, sweep_dep, tune_dep, twin_dep]
 
 worker_sources = files('command.c', 'worker.c')

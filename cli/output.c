@@ -37,6 +37,7 @@ static const struct {
     [OUTPUT_JUNIT] = {" and is not JUnit XML", "^\\s*(<\\?.*?>\\s*)?<testsuite"},
     [OUTPUT_CALIBRATION] = {" and is not a calibration", "^(?!.*<scenario).*<calibration"},
     [OUTPUT_FINDING] = {" and is not a finding", "\\Q" FINDING_MARK "\\E"},
+    [OUTPUT_PATCH] = {" and is not a patch that Spyhop wrote", "^" PATCH_MARK},
     [OUTPUT_NEW] = {"", NULL},
 };
 

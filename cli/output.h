@@ -6,6 +6,8 @@
 
 #include "analysis/store.h"
 
+#define PATCH_MARK "# Tuned by Spyhop"
+
 typedef struct Output Output;
 
 typedef enum {
@@ -15,6 +17,7 @@ typedef enum {
     OUTPUT_JUNIT,
     OUTPUT_CALIBRATION,
     OUTPUT_FINDING,
+    OUTPUT_PATCH,
     OUTPUT_NEW, /* replaces nothing, because users edit it */
 } OutputKind;
 

@@ -188,8 +188,12 @@ Twin *twin_of_flink_deployment(const Manifest *manifest, const TwinSettings *set
     g_autoptr(Observed) observed =
         orchestrator != NULL ? observe_and_state((char *[]){NULL}, manifest, settings, error)
                              : NULL;
+    g_autofree char *file = g_canonicalize_filename(manifest->path, NULL);
+    g_autofree char *reference =
+        g_strconcat(file, "#", yaml_tree_text(manifest->object, "metadata.name"), NULL);
 
-    if (observed == NULL || !make(twin, observed, orchestrator, path, error))
+    if (observed == NULL)
         return NULL;
-    return g_steal_pointer(&twin);
+    orca_node_set(orchestrator, "manifest", reference);
+    return make(twin, observed, orchestrator, path, error) ? g_steal_pointer(&twin) : NULL;
 }

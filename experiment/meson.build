@@ -22,4 +22,5 @@ experiment_dep = declare_dependency(link_with: experiment_lib, dependencies: exp
 
 subdir('hunt')
 subdir('sweep')
+subdir('tune')
 subdir('twin')

@@ -255,6 +255,31 @@ gboolean trace_step(const Trace *trace, uint64_t index, TraceStep *step)
     return TRUE;
 }
 
+Trace *trace_slice(const Trace *trace, int64_t from_ns, int64_t length_ns)
+{
+    Trace slice = {.kind = trace->kind,
+                   .steps = g_array_new(FALSE, FALSE, sizeof(TraceStep)),
+                   .pass_ns = length_ns,
+                   .end_ns = length_ns,
+                   .fields = g_array_new(FALSE, FALSE, sizeof(TraceField))};
+    uint64_t index = trace_step_index(trace, from_ns);
+
+    for (TraceStep part = {0}; part.end_ns < length_ns; index++) {
+        TraceStep step = {from_ns, .end_ns = from_ns + length_ns};
+
+        trace_step(trace, index, &step);
+
+        double per_s = step.tuples / ns_to_seconds(step.end_ns - step.start_ns);
+        part = (TraceStep){part.end_ns, MIN(step.end_ns - from_ns, length_ns),
+                           .tuples_before = slice.pass_total};
+        part.tuples = per_s * ns_to_seconds(part.end_ns - part.start_ns);
+        slice.pass_total += part.tuples;
+        slice.peak_per_s = MAX(slice.peak_per_s, per_s);
+        g_array_append_val(slice.steps, part);
+    }
+    return g_memdup2(&slice, sizeof slice);
+}
+
 uint64_t trace_step_index(const Trace *trace, int64_t time_ns)
 {
     int64_t clamped_ns = CLAMP(time_ns, 0, trace->end_ns - 1);

@@ -43,6 +43,9 @@ gboolean trace_step(const Trace *trace, uint64_t index, TraceStep *step);
 /* The index of the step that holds `time_ns`, or one that is past the last. */
 uint64_t trace_step_index(const Trace *trace, int64_t time_ns);
 
+/* A part of a series, as a trace that begins at 0. It is not for an event log. */
+Trace *trace_slice(const Trace *trace, int64_t from_ns, int64_t length_ns);
+
 typedef enum {
     TRACE_COUNTS, /* the number of tuples in each step is exact */
     TRACE_RATES,  /* it is the mean, under Poisson arrivals */

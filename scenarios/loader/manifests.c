@@ -1,7 +1,9 @@
 /* Works a manifest that is given as a policy into the scenario's tree, as a shipped policy with
  * params. So the resolved scenario stands without it. */
+#include "scenarios/loader/manifests.h"
 #include "base/error.h"
 #include "scenarios/loader/binding.h"
+#include "scenarios/loader/document.h"
 
 /* A topic is a source, and a Deployment an application or an operator that costs something. */
 static gboolean scenario_has(const Binding *binding, const ManifestParam *param)
@@ -93,6 +95,31 @@ static Manifest *read_manifest(Loading *loading, const OrcaNode *orchestrator, c
     return text != NULL ? manifest_read(text, path, name, (const char *const *)given, error) : NULL;
 }
 
+gboolean scenario_is_manifest(const char *policy)
+{
+    return g_regex_match_simple("\\.(ya?ml|json)(#[^/]*)?$", policy, G_REGEX_CASELESS, 0);
+}
+
+/* Gives the FILE of "FILE#NAME", and sets `name` to the NAME or to NULL. */
+static char *split_reference(const char *reference, const char **name)
+{
+    const char *slash = strrchr(reference, '/');
+    const char *mark = strchr(slash != NULL ? slash : reference, '#');
+
+    *name = mark != NULL ? mark + 1 : NULL;
+    return mark != NULL ? g_strndup(reference, (gsize)(mark - reference)) : g_strdup(reference);
+}
+
+Manifest *scenario_read_manifest(const char *reference, const char *const *given, GError **error)
+{
+    const char *name = NULL;
+    g_autofree char *path = split_reference(reference, &name);
+    g_autoptr(GBytes) bytes = document_read(path, error);
+    g_autofree char *text = bytes != NULL ? document_decode(bytes, path, error) : NULL;
+
+    return text != NULL ? manifest_read(text, path, name, given, error) : NULL;
+}
+
 gboolean loading_bind_manifests(Loading *loading, GError **error)
 {
     Scenario *scenario = loading->scenario;
@@ -102,15 +129,12 @@ gboolean loading_bind_manifests(Loading *loading, GError **error)
         const char *policy =
             orca_node_is(node, "orchestrator") ? orca_node_get(node, "policy") : NULL;
 
-        if (policy == NULL ||
-            !g_regex_match_simple("\\.(ya?ml|json)(#[^/]*)?$", policy, G_REGEX_CASELESS, 0))
+        if (policy == NULL || !scenario_is_manifest(policy))
             continue;
 
-        const char *name = strchr(strrchr(policy, '/'), '#');
-        g_autofree char *path =
-            name != NULL ? g_strndup(policy, (gsize)(name - policy)) : g_strdup(policy);
-        g_autoptr(Manifest) manifest =
-            read_manifest(loading, node, path, name != NULL ? name + 1 : NULL, error);
+        const char *name = NULL;
+        g_autofree char *path = split_reference(policy, &name);
+        g_autoptr(Manifest) manifest = read_manifest(loading, node, path, name, error);
         if (manifest == NULL)
             return FALSE;
         bind_manifest(loading, node, manifest);

@@ -111,6 +111,7 @@ static gboolean read_options(Reader *reader, const GArray *entries)
     g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
     gboolean found = FALSE;
 
+    reader->manifest->release = release;
     FOR_EACH_VALUE (const Entry, entry, entries) {
         const char *name = strstr(entry->key, "." FLINK_PREFIX);
         if (name == NULL)

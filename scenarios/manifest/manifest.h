@@ -20,6 +20,7 @@ typedef struct {
     const char *policy;
     GArray *params;           /* of ManifestParam */
     GPtrArray *warnings;      /* of text, each with its file and line */
+    int release;              /* of Flink's autoscaler, as flink_release() gives it */
     gboolean goes_by_request; /* a target is a share of the CPU that a pod requests */
 
     /* Each of these is 0 unless it is stated. */

@@ -66,6 +66,7 @@ static YamlNode *copy(Parsing *parsing, const YamlNode *node, int depth, GError 
 {
     g_autoptr(YamlNode) duplicate = new_node(node->kind, node->text, node->line);
 
+    duplicate->is_quoted = node->is_quoted;
     parsing->copied_bytes += node->text != NULL ? strlen(node->text) : 0;
     parsing->copied_bytes += node->key != NULL ? strlen(node->key) : 0;
     if (!has_room(parsing, depth, error))
@@ -199,10 +200,14 @@ static YamlNode *parse_scalar(const yaml_event_t *event, long line)
 {
     static const char *const nulls[] = {"", "~", "null", "Null", "NULL", NULL};
     const char *text = (const char *)event->data.scalar.value;
+    gboolean is_quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE ||
+                         g_strcmp0((const char *)event->data.scalar.tag, YAML_STR_TAG) == 0;
+    gboolean is_null = !is_quoted && g_strv_contains(nulls, text);
+    YamlNode *node =
+        new_node(is_null ? YAML_TREE_NULL : YAML_TREE_SCALAR, is_null ? NULL : text, line);
 
-    if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && g_strv_contains(nulls, text))
-        return new_node(YAML_TREE_NULL, NULL, line);
-    return new_node(YAML_TREE_SCALAR, text, line);
+    node->is_quoted = is_quoted;
+    return node;
 }
 
 /* From the event in hand to the node's last. */
@@ -261,6 +266,18 @@ YamlNode *yaml_tree_member(const YamlNode *node, const char *key)
             return child;
     }
     return NULL;
+}
+
+void yaml_tree_remove(YamlNode *mapping, const char *key)
+{
+    for (YamlNode *member = NULL; (member = yaml_tree_member(mapping, key)) != NULL;)
+        g_ptr_array_remove(mapping->children, member);
+}
+
+void yaml_tree_put(YamlNode *mapping, const char *key, YamlNode *child)
+{
+    yaml_tree_remove(mapping, key);
+    adopt(mapping, child, key);
 }
 
 const char *yaml_tree_text(const YamlNode *node, const char *path)

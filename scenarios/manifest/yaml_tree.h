@@ -16,8 +16,9 @@ typedef struct YamlNode {
     char *text;          /* of a scalar; else NULL */
     GPtrArray *children; /* never NULL */
     struct YamlNode *parent;
-    long line;        /* of its key, if it has one */
-    gboolean is_read; /* for a reader to tell what it has passed over */
+    long line;          /* of its key, if it has one */
+    gboolean is_quoted; /* a scalar that is text, whatever it looks like */
+    gboolean is_read;   /* for a reader to tell what it has passed over */
 } YamlNode;
 
 /* A list of the text's documents. Errors blame `path` and a line. */
@@ -27,6 +28,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(YamlNode, yaml_tree_free)
 
 /* The last member of a mapping with this key. NULL if there is none, or `node` is NULL. */
 YamlNode *yaml_tree_member(const YamlNode *node, const char *key);
+
+/* Takes `child`, as the member `key` in place of any earlier one. */
+void yaml_tree_put(YamlNode *mapping, const char *key, YamlNode *child);
+void yaml_tree_remove(YamlNode *mapping, const char *key); /* `mapping` may be NULL */
+
+/* As one document in block style. Free it with g_free(). */
+char *yaml_tree_format(const YamlNode *node);
 
 /* The scalar at a path of keys with dots, or "". */
 const char *yaml_tree_text(const YamlNode *node, const char *path);

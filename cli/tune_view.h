@@ -1,0 +1,25 @@
+/* What `spyhop tune` shows and writes. `answers` is of TuneAnswer, the largest saving first. */
+#pragma once
+
+#include "cli/command.h"
+#include "experiment/tune/tune.h"
+
+static inline gboolean answer_advises_change(const TuneAnswer *answer)
+{
+    return answer->verdict == TUNE_SAVES || answer->verdict == TUNE_MENDS;
+}
+
+static inline gboolean answer_has_patch(const TuneAnswer *answer)
+{
+    return answer_advises_change(answer) && answer->manifest != NULL && answer->changes->len > 0;
+}
+
+/* The verdict in a sentence or two. Free it with g_free(). */
+char *tune_verdict(const TuneAnswer *answer);
+
+/* `patch_path` is NULL unless one was asked for. */
+void tune_print(const GPtrArray *answers, const char *patch_path);
+void tune_print_json(const GPtrArray *answers, const char *patch_path);
+
+/* Writes nothing if no answer has a patch. */
+gboolean tune_save_patch(const GPtrArray *answers, const char *path, Store *store, GError **error);

@@ -1,0 +1,118 @@
+/* Finds what keeps every setting from the objective. */
+#include "experiment/tune/tuning.h"
+
+/* The params by which shipped policies bound an operator's replicas. */
+static const char *const maximums[] = {"maxReplicas", "maxReplicaCount", "vertex.max-parallelism"};
+
+static char *blame_work(const Tuning *tuning)
+{
+    FOR_EACH (const OrcaGraph, graph, tuning->today.launch->scenario->graphs) {
+        FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
+            if (distribution_mean_ns(&vertex->cost) + distribution_mean_ns(&vertex->wait) >=
+                (double)tuning->answer.objective_ns)
+                return g_strdup_printf("the time that '%s' takes for one tuple", vertex->name);
+        }
+    }
+    return NULL;
+}
+
+static char *blame_maximum(const Tuning *tuning, const Setting *best, uint32_t needed)
+{
+    const Policy *policy = best->contender->launch->policies->pdata[0];
+
+    for (size_t i = 0; i < G_N_ELEMENTS(maximums); i++) {
+        const OrcaValue *given = orca_params_get(policy->params, maximums[i]);
+        g_autofree char *key = g_strconcat(maximums[i], "=", NULL);
+        double most = given != NULL ? given->number : INFINITY;
+
+        for (char **param = tuning->answer.best.params; *param != NULL; param++)
+            most =
+                g_str_has_prefix(*param, key) ? g_ascii_strtod(*param + strlen(key), NULL) : most;
+        if (most < needed)
+            return g_strdup_printf(
+                "%s, which is %.0f, where the peak needs %u replicas; try --param %s%u..%u",
+                maximums[i], most, needed, key, needed, 2 * needed);
+    }
+    return NULL;
+}
+
+static void remove_restart_times(OrcaNode *node)
+{
+    if (orca_node_is(node, "platform")) {
+        orca_node_set(node, "rescale", NULL);
+        orca_node_set(node, "pe-start", NULL);
+        orca_node_set(node, "restore", NULL);
+    }
+    if (orca_node_get(node, "boot") != NULL)
+        orca_node_set(node, "boot", "0s");
+    FOR_EACH (OrcaNode, child, node->children)
+        remove_restart_times(child);
+}
+
+static void remove_faults(OrcaNode *scenario)
+{
+    for (guint i = scenario->children->len; i-- > 0;) {
+        if (orca_node_is(scenario->children->pdata[i], "faults") ||
+            orca_node_is(scenario->children->pdata[i], "failures"))
+            g_ptr_array_remove_index(scenario->children, i);
+    }
+}
+
+/* What the best settings would keep the objective without. */
+static const struct {
+    void (*remove)(OrcaNode *scenario);
+    const char *limit;
+} suspects[] = {
+    {remove_faults, "the scenario's faults: without them the best settings would keep it"},
+    {remove_restart_times,
+     "the restart time: if replicas started and rescaled at once, the best settings would keep it"},
+};
+
+static gboolean try_suspects(Tuning *tuning, const Setting *best, GError **error)
+{
+    g_autoptr(GArray) trials = trials_new();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(suspects); i++) {
+        OrcaNode *scenario = scenario_later(tuning, best->contender);
+
+        suspects[i].remove(scenario);
+        trials_add(trials, scenario, setting_changes(best));
+    }
+    if (!trials_run(tuning, trials, 0, error))
+        return FALSE;
+    for (guint i = 0; i < trials->len && tuning->answer.limit == NULL; i++) {
+        if (tuning_is_kept(tuning, trials_outcome(trials, i)))
+            tuning->answer.limit = g_strdup(suspects[i].limit);
+    }
+    return TRUE;
+}
+
+gboolean find_limit(Tuning *tuning, const Setting *best, GError **error)
+{
+    TuneAnswer *answer = &tuning->answer;
+    const Sizes *sizes = tuning->sizes;
+    guint fixed = sizes != NULL ? find_fixed_size(tuning) : 0;
+    uint32_t needed = sizes != NULL && fixed < sizes->list->len
+                          ? sizes_at(sizes, fixed)->parallelism[sizes_widest(sizes, fixed)]
+                          : 0;
+
+    answer->limit = blame_work(tuning);
+    if (answer->limit == NULL)
+        answer->limit = sizes != NULL && needed == 0 ? g_strdup(sizes->limit)
+                                                     : blame_maximum(tuning, best, needed);
+    if (answer->limit == NULL && best->point->score.excess == 0)
+        answer->limit = g_strdup("the later load, which is harder than any that the search saw; "
+                                 "give it more history, or a stricter --keep");
+    if (answer->limit == NULL && !try_suspects(tuning, best, error))
+        return FALSE;
+    if (answer->limit == NULL && !answer->has_settled)
+        answer->limit = g_strdup("perhaps only the --budget, which ran out");
+    if (answer->limit == NULL && needed > 0)
+        answer->limit = g_strdup_printf("the policy, which no setting makes follow this load; a "
+                                        "steady %u replicas have the capacity for it",
+                                        needed);
+    if (answer->limit == NULL)
+        answer->limit = g_strdup("nothing that could be singled out; the run 'best' in the report "
+                                 "shows when it is late");
+    return TRUE;
+}

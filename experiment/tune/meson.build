@@ -1,0 +1,20 @@
+tune_lib = static_library(
+  'tune',
+  'bound.c',
+  'choice.c',
+  'contenders.c',
+  'hardest_hour.c',
+  'hindsight.c',
+  'limits.c',
+  'load.c',
+  'planner.c',
+  'ranges.c',
+  'search.c',
+  'sizes.c',
+  'trial.c',
+  'trials.c',
+  'tune.c',
+  c_args: source_args,
+  dependencies: sweep_dep,
+)
+tune_dep = declare_dependency(link_with: tune_lib, dependencies: sweep_dep)
