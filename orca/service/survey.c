@@ -115,7 +115,7 @@ static gboolean is_complete(const ReplicaSet *set, const Unit *unit)
         if (replica->absent && pe->phase != ORCA_PHASE_STARTING &&
             (pe->phase != ORCA_PHASE_WAITING || pe->host == NULL))
             continue;
-        if (!replica->fresh || replica->previous_ns <= unit->changed_ns ||
+        if (replica->absent || !replica->fresh || replica->previous_ns <= unit->changed_ns ||
             replica->previous_ns < replica->started_ns)
             return FALSE;
     }
