@@ -41,17 +41,27 @@ static void start(Orca *orca)
     }
 }
 
+/* Where no costs are stated, it takes metrics to tell what to scale. So a step that finds nothing
+ * is tried again in each epoch. */
 static void apply(Orca *orca, const char *name, const Step *step)
 {
+    bool has_found = false;
+
     orca_because(orca, "the plan says %ld", step->replicas);
     orca_note(orca, "step_s", (double)step->at_ns / ORCA_SECOND);
     for (const OrcaId *id = orca_list(orca, ORCA_JOB, 0); *id; id++) {
         const OrcaSurvey *job = orca_survey(orca, *id);
         for (const OrcaStage *const *stage = job->stages; *stage; stage++) {
-            if (*name != '\0' ? strcmp((*stage)->name, name) == 0 : (*stage)->scalable)
+            if (*name != '\0' ? strcmp((*stage)->name, name) == 0 : (*stage)->scalable) {
                 orca_rescale(orca, (*stage)->id, (double)step->replicas);
+                has_found = true;
+            }
         }
     }
+    if (has_found)
+        orca_unsubscribe(orca, "again");
+    else if (*name == '\0')
+        orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_EPOCH, .key = "again"});
 }
 
 /* Before its first step, an operator keeps the size that it was submitted with. */
