@@ -272,31 +272,48 @@ static inline int64_t cron_parse_clock(const char **text)
     return time_s;
 }
 
-/* The param start-time, or CRON_NO_START. */
-static inline int64_t cron_read_start(Orca *orca)
+/* Reads "2024-01-31" as the seconds since 1970 of its midnight; -1 if it is no date. */
+static inline int64_t cron_parse_date(const char **text)
 {
     static const CronRange ranges[] = {{1970, 9999, ""}, {1, 12, ""}, {1, 31, ""}};
-    const char *text = orca_param(orca, "start-time")->text;
     int parts[3];
 
-    if (*text == '\0')
-        return CRON_NO_START;
     for (int i = 0; i < 3; i++) {
-        text += i > 0 && *text == '-';
-        parts[i] = (int)cron_parse_value(&text, ranges[i]);
+        *text += i > 0 && **text == '-';
+        parts[i] = (int)cron_parse_value(text, ranges[i]);
     }
 
     struct tm date = {.tm_year = parts[0] - 1900, .tm_mon = parts[1] - 1, .tm_mday = parts[2]};
     int64_t midnight_s = timegm(&date);
+    return parts[0] > 0 && parts[1] > 0 && date.tm_mday == parts[2] ? midnight_s : -1;
+}
+
+/* The same, with the time of day that may follow a T or a blank. */
+static inline int64_t cron_parse_date_and_clock(const char **text)
+{
+    int64_t midnight_s = cron_parse_date(text);
     int64_t clock_s = 0;
-    if (*text == 'T' || *text == ' ') {
-        text++;
-        clock_s = cron_parse_clock(&text);
+
+    if (**text == 'T' || **text == ' ') {
+        ++*text;
+        clock_s = cron_parse_clock(text);
     }
-    if (parts[0] > 0 && parts[1] > 0 && date.tm_mday == parts[2] && clock_s >= 0 && *text == '\0')
-        return midnight_s + clock_s;
-    orca_give_up(orca, "cannot read start-time; write it like 2024-01-01T09:30:00, with no zone");
-    return 0;
+    return midnight_s >= 0 && clock_s >= 0 ? midnight_s + clock_s : -1;
+}
+
+/* The param start-time, or CRON_NO_START. */
+static inline int64_t cron_read_start(Orca *orca)
+{
+    const char *text = orca_param(orca, "start-time")->text;
+
+    if (*text == '\0')
+        return CRON_NO_START;
+
+    int64_t start_s = cron_parse_date_and_clock(&text);
+    if (start_s < 0 || *text != '\0')
+        orca_give_up(orca,
+                     "cannot read start-time; write it like 2024-01-01T09:30:00, with no zone");
+    return start_s;
 }
 
 /* The local time now. `start_s` is from cron_read_start(). */

@@ -37,6 +37,7 @@ foreach name, dependency : {
   'flink_evaluation': scripted_dep,
   'keda': scripted_dep,
   'date': trial_dep,
+  'forecast': trial_dep,
   'platform_cases': trial_dep,
   'manifests': trial_dep,
 }
@@ -45,7 +46,7 @@ foreach name, dependency : {
     executable('test_' + name, 'test_@0@.c'.format(name), dependencies: dependency),
     env: test_env,
     depends: [spyhop, operator_modules, policy_modules],
-    suite: name in ['platform_cases', 'manifests', 'date'] ? ['long'] : [],
+    suite: name in ['platform_cases', 'manifests', 'date', 'forecast'] ? ['long'] : [],
     timeout: 300,
     protocol: 'tap',
   )
