@@ -69,6 +69,7 @@ subdir('planner')
 subdir('flink')
 subdir('steering')
 subdir('throughput')
+subdir('tune')
 
 benchmark(
   'planted-bugs',

@@ -5,6 +5,7 @@
 #include "experiment/tune/tuning.h"
 
 #define MAX_STEPS 30000
+#define SHORT_NS (6 * 3600 * NS_PER_S) /* a longer plan does not hold without any caution */
 #define MIN_STEP_NS (5 * NS_PER_S)
 #define LEAD_STEPS 6 /* are planned before the later load, beside the time that hosts stay idle */
 #define FIRST_RESERVE 1.1
@@ -19,8 +20,8 @@ typedef struct {
 } Caution;
 
 static const Caution cautions[] = {
-    {0.999, 0.97, 0.95, 0.3}, {0.995, 0.9, 0.8, 0.6}, {0.985, 0.8, 0.6, 1},
-    {0.96, 0.7, 0.3, 1},      {0.9, 0.5, 0, 1},
+    {1, 1, 1, 0.3},       {0.999, 0.97, 0.95, 0.3}, {0.995, 0.9, 0.8, 0.6},
+    {0.985, 0.8, 0.6, 1}, {0.96, 0.7, 0.3, 1},      {0.9, 0.5, 0, 1},
 };
 
 /* What a rescale takes on the platform. */
@@ -143,7 +144,7 @@ static gboolean simulate(Tuning *tuning, char **params, TrialOutcome *outcome, G
     return TRUE;
 }
 
-/* NULL if even the planner finds none that keeps the objective. */
+/* NULL if the planner finds none that keeps nearly the true objective. */
 static char **make_plan(const Tuning *tuning, const Caution *caution, double *price)
 {
     const TuneAnswer *answer = &tuning->answer;
@@ -152,9 +153,11 @@ static char **make_plan(const Tuning *tuning, const Caution *caution, double *pr
     g_autofree PlanStep *steps = (PlanStep *)problem.steps;
     double allowed_s = answer->allowed * ns_to_seconds(answer->to_ns - answer->from_ns);
 
+    problem.free_steps = (guint)((answer->from_ns - timing.origin_ns) / timing.step_ns);
+
     g_auto(Plan) plan = plan_within(&problem, allowed_s * caution->allowed, price);
     g_autofree char *text = format_plan(tuning, &timing, problem.first_size, &plan);
-    return caution > cautions || plan.outside_s <= allowed_s
+    return caution->objective < 0.95 || plan.outside_s <= allowed_s
                ? g_strdupv((char *[]){text, "cycle=0", NULL})
                : NULL;
 }
@@ -167,6 +170,8 @@ gboolean find_hindsight(Tuning *tuning, GError **error)
 
     FOR_EACH_IN (const Caution, caution, cautions,
                  tuning->sizes != NULL ? G_N_ELEMENTS(cautions) : 0) {
+        if (caution == cautions && answer->to_ns - answer->from_ns > SHORT_NS)
+            continue;
         tuning_report(tuning, "planning the later load in hindsight");
 
         g_auto(GStrv) params = make_plan(tuning, caution, &price);

@@ -14,6 +14,9 @@ enum {
 
 #define NONE G_MAXUINT
 
+/* Of its cost, that a free step has all the same, so that no size is larger than is useful. */
+#define FREE_SHARE 0.01
+
 /* A second outside, in seconds of running the largest size. */
 #define FIRST_PRICE 0.5
 #define MAX_PRICE 1e6
@@ -104,7 +107,8 @@ static void advance(Planner *planner, Offer offer, guint size, gboolean rescales
     double overdue = (rescales ? step->due_after_pause : step->due) - before;
     double outside_s = time_above(step->due - before, overdue, pause_s) +
                        time_above(overdue, step[1].due - reach, problem->step_s - pause_s);
-    double cost = problem->sizes[size].cost_per_s * problem->step_s;
+    double cost = problem->sizes[size].cost_per_s * problem->step_s *
+                  (planner->step < problem->free_steps ? FREE_SHARE : 1);
     double price = offer.price + cost + planner->outside_price * outside_s;
     guint band = band_of(step + 1, done);
     Path *held = &planner->bands[band];
@@ -152,7 +156,10 @@ static void make_offers(const Planner *planner, const Front *fronts, Offer *offe
                         gboolean upwards)
 {
     const PlanProblem *problem = planner->problem;
-    double paid_s = upwards ? problem->lead_s : -problem->idle_s;
+    double free_s = fmax(0, ((double)problem->free_steps - planner->step) * problem->step_s);
+    double paid_s = !upwards                              ? -fmax(0, problem->idle_s - free_s)
+                    : planner->step > problem->free_steps ? problem->lead_s
+                                                          : 0;
     Offer best[BANDS];
     guint band_count = 0;
 

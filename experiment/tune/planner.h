@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     const PlanStep *steps; /* one more than `step_count`, for the end */
     guint step_count;
+    guint free_steps; /* at the start, which only lead up to the time that counts */
     double step_s;
     double pause_s; /* of each rescale, at the start of a step; no longer than one */
     double lead_s;  /* what a rescale adds is paid for this long before it works */

@@ -38,7 +38,7 @@ char **setting_changes(const Setting *setting)
 
 /* The upper end of a prediction interval, with the parts as samples. A setting whose time outside
  * comes from one bad day is so given more room than one that has a little every day. */
-static double find_risk(const TrialOutcome *outcome)
+double outcome_risk(const TrialOutcome *outcome)
 {
     double shares[MAX_PARTS];
     guint count = outcome->parts_done;
@@ -89,7 +89,7 @@ static void score(const Tuning *tuning, Setting *setting, const Setting *leader)
     if (!outcome_is_whole(outcome) && leader != NULL)
         cost *= outcome_cost(&leader->outcome) /
                 fmax(leader->outcome.costs[outcome->parts_done - 1], 1e-9);
-    setting->risk = find_risk(outcome) + fmax(0, outcome->dropped - tuning->dropped);
+    setting->risk = outcome_risk(outcome) + fmax(0, outcome->dropped - tuning->dropped);
     setting->point->score = (Score){cost * (1 + CHANGE_PRICE * g_strv_length(changes)),
                                     fmax(0, setting->risk - allowed) / fmax(allowed, MIN_SHARE)};
 }

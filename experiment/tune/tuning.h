@@ -89,6 +89,7 @@ gboolean trials_run(Tuning *tuning, GArray *trials, gint64 deadline_us, GError *
 
 /* search.c */
 gboolean search_settings(Tuning *tuning, gint64 deadline_us, GError **error);
+double outcome_risk(const TrialOutcome *outcome); /* as a Setting has it */
 char **setting_changes(const Setting *setting);
 
 /* Undoes each change of a setting that gains next to nothing. */

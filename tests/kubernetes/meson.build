@@ -31,6 +31,7 @@ benchmark(
 foreach name, suites : {
   'fake_server': ['kubernetes', 'real'],
   'history': ['kubernetes', 'real'],
+  'tune': ['kubernetes', 'real', 'plain'],
   'steering': ['kubernetes', 'real', 'plain'],
 }
   test(
