@@ -519,6 +519,15 @@ void source_reader_add_offsets(SourceReader *reader, uint32_t vertex, GByteArray
     }
 }
 
+void source_reader_add_unread(const SourceReader *reader, uint32_t vertex, GByteArray *blob)
+{
+    for (uint32_t i = 0; i < reader->owned; i++) {
+        if (backlog_of(reader->heap[i]) > 0)
+            orca_blob_add_unread(blob, vertex,
+                                 reader->log->submitted_ns + reader->heap[i]->head.arrivals.due_ns);
+    }
+}
+
 void source_reader_sample(SourceReader *reader, OrcaSample *sample)
 {
     uint64_t backlog = 0;

@@ -71,8 +71,9 @@ int64_t source_reader_advance(SourceReader *reader, int64_t now_ns);
 const OrcaTuple *source_reader_take(SourceReader *reader, gboolean *more, gboolean *ended);
 void source_reader_hold(SourceReader *reader, gboolean held);
 
-/* The lane's offsets() hook. */
+/* The lane's offsets() hook. In a pair it calls both. */
 void source_reader_add_offsets(SourceReader *reader, uint32_t vertex, GByteArray *blob);
+void source_reader_add_unread(const SourceReader *reader, uint32_t vertex, GByteArray *blob);
 
 /* Sets tuples_offered and backlog. Arrivals that no earlier reader has sampled count as its own. */
 void source_reader_sample(SourceReader *reader, OrcaSample *sample);

@@ -56,12 +56,16 @@ static inline uint64_t orca_snapshot_bytes(const OrcaVertex *vertex, uint32_t pa
 #define ORCA_TAG_OFFSET (UINT32_C(1) << 28)    /* a uint64_t: the next to read; shard: partition */
 #define ORCA_TAG_OUTPUT (UINT32_C(2) << 28)    /* an OrcaOutput */
 #define ORCA_TAG_DELIVERED (UINT32_C(3) << 28) /* a uint64_t: what a sink took since its last */
+#define ORCA_TAG_UNREAD (UINT32_C(4) << 28)    /* an int64_t: when its oldest backlog was due */
 #define ORCA_TAG_MODELLED (UINT32_C(9) << 28)  /* an OrcaModelledBytes */
 #define ORCA_TAG_KIND_MASK (UINT32_C(15) << 28)
 
 void orca_blob_add_offset(GByteArray *blob, uint32_t vertex, uint32_t partition,
                           uint32_t partitions, uint64_t offset);
 void orca_blob_add_delivered(GByteArray *blob, uint32_t vertex, uint64_t tuples);
+
+/* Only the sources of a pair add this, and only with a backlog. */
+void orca_blob_add_unread(GByteArray *blob, uint32_t vertex, int64_t due_ns);
 
 /* What a snapshot stands for but does not hold, in an engine that moves no tuples. */
 typedef struct {

@@ -34,6 +34,14 @@ void orca_blob_add_delivered(GByteArray *blob, uint32_t vertex, uint64_t tuples)
     memcpy(orca_blob_add(blob, &chunk), &tuples, sizeof tuples);
 }
 
+void orca_blob_add_unread(GByteArray *blob, uint32_t vertex, int64_t due_ns)
+{
+    OrcaChunk chunk = {ORCA_CHUNK_ROUND_ROBIN, .size = sizeof due_ns,
+                       .tag = ORCA_TAG_UNREAD | vertex};
+
+    memcpy(orca_blob_add(blob, &chunk), &due_ns, sizeof due_ns);
+}
+
 gboolean orca_blob_next_offset(GBytes *blob, size_t *at, uint32_t vertex, uint32_t *partition,
                                uint64_t *offset)
 {

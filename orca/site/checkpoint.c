@@ -119,7 +119,8 @@ static void commit(OrcaSite *site, Job *job)
                              .text = checkpoints->origin,
                              .origin_ns = checkpoints->origin_ns,
                              .home = job_home(site, job),
-                             .as_of_ns = checkpoints->began_ns,
+                             .as_of_ns = job->submitted.submit.from_end ? checkpoints->read_until_ns
+                                                                        : checkpoints->began_ns,
                              .tuples = tuples,
                              .blob = outbox_keep(site, output, (GDestroyNotify)g_bytes_unref),
                          });
@@ -140,7 +141,8 @@ static void complete(OrcaSite *site, Job *job)
     }
     FOR_EACH_VALUE (const OrcaReplicaState, state, checkpoints->states)
         site_logs_commit(job, state->blob);
-    if (checkpoints->first_committed == COMMIT_AFTER_NEXT)
+    if (checkpoints->first_committed == COMMIT_AFTER_NEXT &&
+        checkpoints->read_until_ns >= checkpoints->muted_until_ns)
         checkpoints->first_committed = checkpoints->number + 1;
     if (checkpoints->number < checkpoints->first_committed) {
         checkpoints->delivered = 0;
@@ -198,6 +200,9 @@ static uint64_t take_state(const Pe *pe, uint32_t vertex, GBytes *blob)
             output_bytes += chunk->size;
         else if (chunk->tag == (ORCA_TAG_MODELLED | vertex) && chunk->size == sizeof modelled)
             memcpy(&modelled, chunk + 1, sizeof modelled);
+        else if (chunk->tag == (ORCA_TAG_UNREAD | vertex) && chunk->size == sizeof(int64_t))
+            job->checkpoints.read_until_ns =
+                MIN(job->checkpoints.read_until_ns, *(const int64_t *)(chunk + 1));
     }
 
     uint64_t bytes =
@@ -253,6 +258,7 @@ static void begin(OrcaSite *site, Job *job)
     checkpoints->wanted = FALSE;
     checkpoints->of_finished_job = job_has_finished(job);
     checkpoints->began_ns = checkpoints->stored_ns = checkpoints->since_ns = site->now_ns;
+    checkpoints->read_until_ns = site->now_ns;
     checkpoints->bytes = 0;
     checkpoints->awaited = 0;
     FOR_EACH_IN (const Unit, unit, job->units, job->graph->unit_count) {

@@ -45,8 +45,10 @@ typedef enum {
     /* From the federation to its site. The first three are about any orchestrator's job. */
     ORCA_REQUEST_EVICT,
     ORCA_REQUEST_REINSTATE,
-    ORCA_REQUEST_RELAY,   /* `submit.state` is a packed notice from where an evicted job runs */
-    ORCA_REQUEST_PROMOTE, /* a muted job is to commit, from the checkpoint `submit.state` if any */
+    ORCA_REQUEST_RELAY, /* `submit.state` is a packed notice from where an evicted job runs */
+    /* A muted job is to commit: from the checkpoint `submit.state`, or else from `submit.as_of_ns`.
+     */
+    ORCA_REQUEST_PROMOTE,
 
     ORCA_REQUEST_KINDS
 } OrcaRequestKind;

@@ -248,7 +248,8 @@ void rollback_if_unnoticed(OrcaSite *site, Job *job)
 }
 
 /* With a checkpoint of the other copy it goes back to that, so that no row is written twice or left
- * out. Without, it keeps its state, and one more checkpoint drops the output that it holds. */
+ * out. Without, it keeps its state, and its checkpoints drop their output until it has read all
+ * that the other may have written for. */
 void rollback_promote(OrcaSite *site, Job *job, const OrcaRequest *request)
 {
     Checkpoints *checkpoints = &job->checkpoints;
@@ -258,6 +259,7 @@ void rollback_promote(OrcaSite *site, Job *job, const OrcaRequest *request)
     checkpoint_abandon(site, job, "the job was promoted");
     if (start == NULL) {
         checkpoints->first_committed = COMMIT_AFTER_NEXT;
+        checkpoints->muted_until_ns = request->submit.as_of_ns;
         checkpoints->wanted = TRUE;
     } else {
         g_ptr_array_set_size(checkpoints->kept, 0);

@@ -133,7 +133,8 @@ typedef struct {
     gboolean rollback_due; /* a PE has lost its state, or the job was promoted */
     gboolean warned_of_pairs;
     uint32_t first_committed; /* the output of earlier ones is dropped: the job is muted */
-#define COMMIT_AFTER_NEXT (UINT32_MAX - 1) /* whichever that is: the next to complete */
+#define COMMIT_AFTER_NEXT (UINT32_MAX - 1) /* the next to complete that has read this far: */
+    int64_t muted_until_ns;
 
     /* The newest. */
     uint32_t number;
@@ -141,6 +142,7 @@ typedef struct {
     gboolean of_finished_job;
     gboolean is_final; /* such a one has completed */
     int64_t began_ns;
+    int64_t read_until_ns; /* the same; but in a pair, when the oldest of its backlog was due */
     int64_t stored_ns;
     Alarm deadline;
     uint32_t awaited; /* lanes */

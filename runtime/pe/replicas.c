@@ -252,6 +252,8 @@ static void offsets(void *op, GByteArray *blob)
     Replica *replica = op;
 
     source_reader_add_offsets(replica->reader, replica->number, blob);
+    if (replica->worker->process->graph->backup == ORCA_BACKUP_PAIR)
+        source_reader_add_unread(replica->reader, replica->number, blob);
 }
 
 static void charge_snapshot(void *op, uint64_t bytes)

@@ -235,9 +235,18 @@ void flow_log_add_offsets(const FlowVertex *source, uint32_t replica, GByteArray
     uint32_t count = count_of(source);
 
     for (uint32_t i = 0; i < count; i++) {
-        if (flow_owner(source, i) == replica)
-            orca_blob_add_offset(chunks, (uint32_t)(source - source->job->vertices), i, count,
-                                 (uint64_t)offset_at(source, i, positions[i]));
+        const FlowStage *stage = &source->stages[source->partitions[i].stage];
+        uint32_t vertex = (uint32_t)(source - source->job->vertices);
+        FlowArrivals cursor = stage->cursor;
+
+        if (flow_owner(source, i) != replica)
+            continue;
+        orca_blob_add_offset(chunks, vertex, i, count,
+                             (uint64_t)offset_at(source, i, positions[i]));
+        if (source->job->graph->backup == ORCA_BACKUP_PAIR && stage->level > 0)
+            orca_blob_add_unread(
+                chunks, vertex,
+                llround(flow_arrivals_due_s(&cursor, &source->arrivals, positions[i]) * NS_PER_S));
     }
 }
 

@@ -134,6 +134,8 @@ static void offsets(void *op, GByteArray *blob)
     Replica *replica = op;
 
     source_reader_add_offsets(replica->reader, replica->vertex, blob);
+    if (replica->worker->process->job->entry->graph->backup == ORCA_BACKUP_PAIR)
+        source_reader_add_unread(replica->reader, replica->vertex, blob);
 }
 
 static void charge_snapshot(void *op, uint64_t bytes)

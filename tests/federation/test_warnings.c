@@ -180,6 +180,27 @@ static void test_pair_fails_at_once(const void *engine)
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), <=, 400 + 100);
 }
 
+/* The second copy fails while the first still writes. It runs again only as it takes over, with a
+ * backlog from before the failure. */
+static void test_pair_is_behind(const void *engine)
+{
+    g_autoptr(Trial) trial = trial_new();
+    Rows rows =
+        simulate_with_file(trial, engine,
+                           (Parts){.job = "backup='pair'",
+                                   .rest = "<faults><crash site='b' operator='out' "
+                                           "at='9.55s'/><site-down site='a' at='10.05s'/></faults>",
+                                   .start_s = 1});
+
+    g_assert_cmpfloat(rows.all, ==, rows.distinct);
+
+    /* The rows of the last second may still wait for a checkpoint. */
+    g_assert_cmpfloat(400 - rows.all - trial_figure(trial, "tuples_missed"), >=,
+                      -tolerance(engine));
+    g_assert_cmpfloat(400 - rows.all - trial_figure(trial, "tuples_missed"), <=,
+                      10 + tolerance(engine));
+}
+
 /* A crash at home and then a takeover each repeat the rows since a checkpoint. */
 static void test_rows_written_at_once(const void *engine)
 {
@@ -272,6 +293,7 @@ int main(int argc, char **argv)
     g_test_add_func("/slow-return", test_slow_return);
     g_test_add_func("/cancel-in-partition", test_cancel_in_partition);
     add_for_both_engines("pair-fails-at-once", test_pair_fails_at_once);
+    add_for_both_engines("pair-is-behind", test_pair_is_behind);
     add_for_both_engines("cancel-with-witness", test_cancel_with_witness);
     add_for_both_engines("rows-written-at-once", test_rows_written_at_once);
     g_test_add_func("/written-is-delivered", test_written_is_delivered);

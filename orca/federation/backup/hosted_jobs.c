@@ -239,10 +239,16 @@ static void take_over(OrcaFederation *federation, HostedJob *hosted, int64_t sin
         start(federation, hosted, FALSE);
         return;
     }
+
+    /* An owner that has gone silent may have written until its lease ended. */
+    int64_t stopped_ns =
+        since_ns + (is_asked_to_run(hosted) ? 0 : message_lease_ns(hosted->renewal));
+
     choose_checkpoint(federation, hosted);
     hosted->promotion = federation_ask_site(
-        federation, (OrcaRequest){ORCA_REQUEST_PROMOTE, .job = hosted->managed->handle,
-                                  .submit.state = hosted->copy.state});
+        federation,
+        (OrcaRequest){ORCA_REQUEST_PROMOTE, .job = hosted->managed->handle,
+                      .submit.state = hosted->copy.state, .submit.as_of_ns = stopped_ns});
     hosted->muted = FALSE;
     hosted->state = HOSTED_RUNNING;
 }
