@@ -241,7 +241,7 @@ static gboolean answer_all(char **arguments, GPtrArray *tunings, GPtrArray *path
         g_ptr_array_add(answers, (void *)answer);
     }
     g_ptr_array_sort(answers, compare_savings);
-    return given.patch == NULL || tune_save_patch(answers, given.patch, store, error);
+    return tune_save(answers, given.patch, store, error);
 }
 
 static Status tune_main(char **arguments, GError **error)

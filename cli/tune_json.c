@@ -96,3 +96,52 @@ void tune_print_json(const GPtrArray *answers, const char *patch_path)
     }
     command_print_json(json_builder_end_object(builder));
 }
+
+static void add_parts(JsonBuilder *builder, const char *name, const TuneEntry *entry)
+{
+    json_open_array(builder, name);
+    for (guint i = 0; entry->policy != NULL && i < entry->outcome.parts_done; i++)
+        json_builder_add_double_value(builder, part_of(entry->outcome.costs, i));
+    json_builder_end_array(builder);
+}
+
+/* report/page/types.d.ts describes these, which --json does not promise. */
+static void add_report_members(JsonBuilder *builder, const TuneAnswer *answer)
+{
+    json_add_text(builder, "name", answer->name);
+    json_add_number(builder, "searched_s", ns_to_seconds(answer->searched_ns));
+    json_add_boolean(builder, "best_keeps", answer->best_keeps);
+    json_add_number(builder, "earlier_outside", answer->earlier_outside);
+    json_add_text(builder, "limit", answer->limit);
+    json_add_text(builder, "hindsight_omission", answer->hindsight_omission);
+    json_add_text(builder, "hardest_omission", answer->hour.omission);
+    json_open_object(builder, "part_costs");
+    add_parts(builder, "today", &answer->today);
+    add_parts(builder, "best", &answer->best);
+    add_parts(builder, "hindsight", &answer->hindsight);
+    json_builder_end_object(builder);
+    json_open_array(builder, "changes");
+    FOR_EACH_VALUE (const TuneChange, change, answer->changes) {
+        json_add_text(json_builder_begin_object(builder), "name", change->name);
+        json_add_text(builder, "from", change->from);
+        json_add_text(builder, "to", change->to);
+        json_builder_end_object(builder);
+    }
+    json_builder_end_array(builder);
+}
+
+void tune_store(const TuneAnswer *answer, const char *patch, Store *store)
+{
+    g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
+
+    add_answer(builder, answer, NULL);
+    add_report_members(builder, answer);
+    json_add_text(builder, "patch_text", patch);
+
+    g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(builder));
+    g_autofree char *text = json_to_string(root, FALSE);
+    store_execute(store, "make_tunings", NULL);
+    store_execute(store, "add_tuning",
+                  CELLS(cell_int(answer->today.outcome.run_id),
+                        cell_int(answer->best.outcome.run_id), cell_text(text)));
+}

@@ -1,4 +1,4 @@
-/* Writes the manifests that a tuning advises. */
+/* Writes the manifests that a tuning advises, and stores them with its answer. */
 #include "cli/output.h"
 #include "cli/tune_view.h"
 #include "scenarios/manifest/patch.h"
@@ -10,11 +10,12 @@ static void add_comment(GString *text, const char *line)
     g_string_append_printf(text, "%s\n", flat);
 }
 
-static void add_document(GString *text, const TuneAnswer *answer)
+static char *make_patch(const TuneAnswer *answer)
 {
     g_autofree char *verdict = tune_verdict(answer);
+    GString *text = g_string_new("");
 
-    g_string_append_printf(text, "%s" PATCH_MARK ". %s\n", text->len > 0 ? "---\n" : "", verdict);
+    g_string_printf(text, PATCH_MARK ". %s\n", verdict);
     FOR_EACH_VALUE (const TuneChange, change, answer->changes) {
         g_autofree char *field = patch_set(answer->manifest, change->name, change->to);
         g_autofree char *line =
@@ -25,16 +26,22 @@ static void add_document(GString *text, const TuneAnswer *answer)
     }
 
     g_autofree char *document = patch_format(answer->manifest);
-    g_string_append(text, document);
+    return g_string_free(g_string_append(text, document), FALSE);
 }
 
-gboolean tune_save_patch(const GPtrArray *answers, const char *path, Store *store, GError **error)
+gboolean tune_save(const GPtrArray *answers, const char *patch_path, Store *store, GError **error)
 {
     g_autoptr(GString) text = g_string_new("");
 
     FOR_EACH (const TuneAnswer, answer, answers) {
-        if (answer_has_patch(answer))
-            add_document(text, answer);
+        g_autofree char *patch = answer_has_patch(answer) ? make_patch(answer) : NULL;
+
+        tune_store(answer, patch, store);
+        if (patch != NULL)
+            g_string_append_printf(text, "%s%s", text->len > 0 ? "---\n" : "", patch);
     }
-    return text->len == 0 || output_save(path, OUTPUT_PATCH, store, text->str, error);
+    if (!store_check(store, error))
+        return FALSE;
+    return patch_path == NULL || text->len == 0 ||
+           output_save(patch_path, OUTPUT_PATCH, store, text->str, error);
 }

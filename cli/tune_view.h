@@ -21,5 +21,9 @@ char *tune_verdict(const TuneAnswer *answer);
 void tune_print(const GPtrArray *answers, const char *patch_path);
 void tune_print_json(const GPtrArray *answers, const char *patch_path);
 
-/* Writes nothing if no answer has a patch. */
-gboolean tune_save_patch(const GPtrArray *answers, const char *path, Store *store, GError **error);
+/* Adds the answer to the database, for the report. `patch` is its text, or NULL. */
+void tune_store(const TuneAnswer *answer, const char *patch, Store *store);
+
+/* Stores the answers, and writes their patches to `patch_path` if that is not NULL and one has any.
+ * Only once, as it changes their manifests. */
+gboolean tune_save(const GPtrArray *answers, const char *patch_path, Store *store, GError **error);

@@ -11,6 +11,18 @@ SELECT outcome FROM stored_trials WHERE key = ?;
 -- name: add_trial
 INSERT OR REPLACE INTO stored_trials VALUES (?, ?);
 
+-- The answers, for the report; made when it is first needed too. A sweep copies every table that
+-- has a column run_id, so this has none.
+-- name: make_tunings
+CREATE TABLE IF NOT EXISTS stored_tunings (
+    today_id INTEGER NOT NULL,
+    best_id INTEGER NOT NULL,
+    answer TEXT NOT NULL
+);
+
+-- name: add_tuning
+INSERT INTO stored_tunings VALUES (?, ?, ?);
+
 -- name: doubts
 SELECT message FROM warnings
 WHERE run_id = ?1 AND kind NOT IN ('ideal', 'scenario', 'latency_estimate')
