@@ -7,19 +7,25 @@
 /* In tuples. */
 #define ROUNDING 1e-6
 
-void flow_alignment_join(FlowLink *link, double share_ahead)
+void flow_alignment_join(FlowLink *link, FlowAhead ahead)
 {
-    const FlowStage *from = link->use.stage;
+    FlowStage *from = link->use.stage;
 
-    link->share_ahead = share_ahead;
+    link->in_part = ahead == FLOW_AHEAD_SOME;
+    from->in_part |= link->in_part;
     FOR_EACH (FlowSetAside, known, link->to->set_aside) {
         if (known->sender == from->head && known->replica == from->replica)
             link->set_aside = known;
     }
     if (link->set_aside != NULL)
         return;
-    link->set_aside = g_new(FlowSetAside, 1);
-    *link->set_aside = (FlowSetAside){.sender = from->head, .replica = from->replica};
+
+    /* A rescale ends the checkpoint first. */
+    size_t replicas = from->replica == ORCA_NO_INDEX ? from->head->unit->slots->len : 1;
+    link->set_aside = g_malloc0(sizeof(FlowSetAside) + replicas * sizeof(double));
+    link->set_aside->sender = from->head;
+    link->set_aside->replica = from->replica;
+    link->set_aside->replica_count = (uint32_t)replicas;
     g_ptr_array_add(link->to->set_aside, link->set_aside);
 }
 
@@ -32,34 +38,97 @@ static double largest_share(const FlowStage *stage)
     return share;
 }
 
-static double credits_left(const FlowLink *link)
+/* What a replica has sent after its barrier; NULL if its tuples are not set aside. */
+static double *sent_ahead(const FlowLink *link, const FlowWorker *worker)
 {
-    return link->share_ahead * link->credits.window / largest_share(link->to) -
-           link->set_aside->tuples;
+    if (link->set_aside == NULL || (link->in_part && !worker->is_ahead))
+        return NULL;
+    return &link->set_aside->by_replica[MIN(worker->pe->replica, link->set_aside->replica_count - 1)];
+}
+
+/* The most that one replica can send ahead. Credits that a dead receiver has do not come back. */
+static double most_ahead(const FlowLink *link)
+{
+    const FlowCredits *credits = &link->credits;
+
+    if (link->set_aside == NULL || link->to->closed)
+        return 0;
+    return credits->window_each * (1 - MIN(1, credits->lost / credits->window)) /
+           largest_share(link->to);
 }
 
 void flow_alignment_block(FlowStage *stage)
 {
     stage->aligning = NULL;
+    if (stage->head->job->checkpoint == NULL)
+        return;
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+        worker->is_blocked |= flow_barrier_distance(stage, worker) == 0;
     FOR_EACH (FlowLink, link, stage->links) {
-        if (link->set_aside != NULL && credits_left(link) <= ROUNDING)
+        double most = most_ahead(link);
+        guint spent = 0;
+
+        FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+            const double *sent = sent_ahead(link, worker);
+
+            if (sent != NULL && *sent >= most - ROUNDING) {
+                worker->is_blocked = TRUE;
+                spent++;
+            }
+        }
+        if (spent > 0 && spent == stage->workers->len)
             stage->aligning = &link->use;
     }
 }
 
-double flow_alignment_next_change_s(const FlowLink *link)
+double flow_alignment_next_change_s(const FlowStage *stage)
 {
-    return link->set_aside != NULL && link->set_aside->per_s > 0
-               ? credits_left(link) / link->set_aside->per_s
-               : INFINITY;
+    double soonest_s = INFINITY;
+
+    if (stage->head->job->checkpoint == NULL)
+        return INFINITY;
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        if (worker->rate > 0)
+            soonest_s = MIN(soonest_s, flow_barrier_distance(stage, worker) / worker->rate);
+    }
+    FOR_EACH (FlowLink, link, stage->links) {
+        double most = most_ahead(link);
+
+        FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+            const double *sent = sent_ahead(link, worker);
+            double per_s = worker->rate * link->use.amount;
+
+            if (sent != NULL && per_s > 0)
+                soonest_s = MIN(soonest_s, MAX(0, most - *sent) / per_s);
+        }
+    }
+    return soonest_s;
 }
 
-gboolean flow_alignment_integrate(FlowLink *link, double span_s)
+gboolean flow_alignment_integrate(FlowStage *stage, double span_s)
 {
-    if (link->set_aside == NULL || link->set_aside->per_s == 0)
+    gboolean waits = FALSE;
+
+    if (stage->head->job->checkpoint == NULL)
         return FALSE;
-    link->set_aside->tuples += link->set_aside->per_s * span_s;
-    return credits_left(link) <= ROUNDING;
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+        waits |= worker->rate > 0 && flow_barrier_distance(stage, worker) == 0;
+    FOR_EACH (FlowLink, link, stage->links) {
+        double most = most_ahead(link);
+
+        if (link->set_aside != NULL)
+            link->set_aside->tuples += link->set_aside->per_s * span_s;
+        FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+            double *sent = sent_ahead(link, worker);
+            double per_s = worker->rate * link->use.amount;
+
+            if (sent != NULL && per_s > 0) {
+                *sent += per_s * span_s;
+                waits |= *sent >= most - ROUNDING;
+            }
+        }
+    }
+    return waits;
 }
 
 double flow_alignment_tuples(const FlowStage *stage)
@@ -96,7 +165,8 @@ void flow_alignment_end(FlowStage *stage)
 
         if (set_aside->tuples == 0)
             continue;
-        g_array_append_vals(stage->marks, marks, G_N_ELEMENTS(marks));
+        flow_add_mark(stage, marks[0]);
+        flow_add_mark(stage, marks[1]);
         stage->entered += set_aside->tuples;
         FOR_EACH_VALUE (FlowQueue, queue, stage->head->queues)
             queue->level += set_aside->tuples * queue->share;

@@ -6,7 +6,7 @@
 #include "sim/flow/state.h"
 #include "world/model/upload.h"
 
-/* Rates change, so a barrier in a queue is looked at this often at least. */
+/* A barrier that waits, and a part on a link, are looked at this often at least. */
 #define MAX_GUESS_S 0.25
 #define MIN_GUESS_S 0.001
 
@@ -23,13 +23,13 @@ typedef enum {
     BARRIER_PASSED,
 } BarrierPhase;
 
-/* At one operator, for all of its replicas. */
+/* At one operator. */
 typedef struct {
     BarrierPhase phase;
     double position; /* in its stage's stream */
-    int64_t queued_ns;
     int64_t until_ns;
-    gboolean in_part; /* it has passed all replicas but those that are down or hang */
+    gboolean in_part; /* it has left some replicas */
+    GHashTable *left; /* those, as a set of FlowPe; NULL until the first */
     double late_s;    /* the time in queues that chance builds, so far */
 } Barrier;
 
@@ -127,32 +127,90 @@ static gboolean can_snapshot(const FlowPe *pe)
     return pe != NULL && !pe->hung && pe->snapshots == 0;
 }
 
-static double share_that_can_snapshot(const FlowUnit *unit)
+static Barrier *barrier_at(const FlowVertex *vertex)
 {
-    double able = 0;
-    double members = 0;
-
-    for (uint32_t replica = 0; replica < unit->parallelism; replica++) {
-        if (flow_is_member(unit, replica)) {
-            able += can_snapshot(flow_slot(unit, replica)->pe) ? 1 : 0;
-            members++;
-        }
-    }
-    return members > 0 ? able / members : 1;
+    return &vertex->job->checkpoint->barriers[vertex - vertex->job->vertices];
 }
 
-double flow_checkpoint_share_ahead(const FlowStage *stage, uint32_t edge)
+static gboolean has_left(const Barrier *barrier, const FlowPe *pe)
+{
+    return barrier->left != NULL && g_hash_table_contains(barrier->left, pe);
+}
+
+gboolean flow_barrier_has_left(const FlowStage *stage, const FlowWorker *worker)
+{
+    return stage->head->job->checkpoint != NULL && has_left(barrier_at(stage->head), worker->pe);
+}
+
+FlowAhead flow_barrier_ahead(const FlowStage *stage, uint32_t edge)
 {
     const FlowJob *job = stage->head->job;
     const FlowUnit *unit = stage->head->unit;
 
     if (job->checkpoint == NULL || !job->checkpoint->ahead[edge])
-        return 0;
+        return FLOW_AHEAD_NONE;
     if (job->checkpoint->barriers[job->graph->edges[edge].from].phase == BARRIER_PASSED)
-        return 1;
-    if (stage->replica == ORCA_NO_INDEX)
-        return share_that_can_snapshot(unit);
-    return stage->replica < unit->parallelism && can_snapshot(flow_slot(unit, stage->replica)->pe);
+        return FLOW_AHEAD_ALL;
+
+    const Barrier *barrier = barrier_at(stage->head);
+    if (stage->replica != ORCA_NO_INDEX)
+        return stage->replica < unit->parallelism &&
+                       has_left(barrier, flow_slot(unit, stage->replica)->pe)
+                   ? FLOW_AHEAD_ALL
+                   : FLOW_AHEAD_NONE;
+    FOR_EACH_VALUE (FlowSlot, slot, unit->slots) {
+        if (slot->pe != NULL && !slot->pe->hung && !has_left(barrier, slot->pe))
+            return barrier->left != NULL ? FLOW_AHEAD_SOME : FLOW_AHEAD_NONE;
+    }
+    return FLOW_AHEAD_ALL;
+}
+
+static double tuples_before(const Barrier *barrier, const FlowStage *stage, const FlowWorker *worker)
+{
+    double tuples = *worker->level - worker->share * (stage->entered - barrier->position);
+
+    return tuples >= AT_THE_FRONT ? tuples : 0;
+}
+
+static gboolean queues_barriers(const FlowVertex *vertex)
+{
+    return vertex->queues != NULL && vertex->spec->imports == NULL;
+}
+
+/* A window's results go out before a barrier does. An operator that has taken its snapshot waits
+ * for any that it calls to take theirs. */
+double flow_barrier_distance(const FlowStage *stage, const FlowWorker *worker)
+{
+    const FlowCheckpoint *checkpoint = stage->head->job->checkpoint;
+    const Barrier *barrier = barrier_at(stage->head);
+    gboolean awaits_callee = FALSE;
+
+    FOR_EACH_VALUE (FlowPart, part, stage->parts) {
+        const OrcaVertex *spec = part->vertex->spec;
+
+        if (part->vertex->window.is_closing)
+            return INFINITY;
+        for (uint32_t i = spec->first_edge; i < spec->first_edge + spec->edge_count; i++)
+            awaits_callee |= checkpoint->ahead[i] && stage->head->job->graph->edges[i].direct;
+    }
+    if (awaits_callee && barrier->phase == BARRIER_PASSED)
+        return 0;
+    if (barrier->phase != BARRIER_QUEUED || !queues_barriers(stage->head) ||
+        has_left(barrier, worker->pe))
+        return INFINITY;
+    return tuples_before(barrier, stage, worker);
+}
+
+void flow_barriers_notice(const FlowRegion *region)
+{
+    FOR_EACH (FlowStage, stage, region->stages) {
+        FlowCheckpoint *checkpoint = stage->head->job->checkpoint;
+
+        for (guint i = 0; checkpoint != NULL && i < stage->workers->len; i++) {
+            if (flow_barrier_distance(stage, &g_array_index(stage->workers, FlowWorker, i)) == 0)
+                checkpoint->wake_ns = region->engine->now_ns;
+        }
+    }
 }
 
 static void align(FlowJob *job)
@@ -163,7 +221,10 @@ static void align(FlowJob *job)
         const OrcaEdge *edge = &job->graph->edges[i];
         const Barrier *from = &checkpoint->barriers[edge->from];
         gboolean waits = checkpoint->barriers[edge->to].phase == BARRIER_UPSTREAM;
-        gboolean ahead = !edge->direct && waits && (from->phase == BARRIER_PASSED || from->in_part);
+        gboolean passed = from->phase == BARRIER_PASSED;
+        gboolean ahead = edge->direct
+                             ? passed && checkpoint->barriers[edge->to].phase <= BARRIER_QUEUED
+                             : waits && (passed || from->in_part);
 
         if (edge->direct && waits)
             checkpoint->barriers[edge->to].in_part = from->in_part;
@@ -186,10 +247,16 @@ void flow_checkpoint_end(FlowJob *job)
             flow_alignment_end(job->vertices[job->graph->edges[i].to].stages);
     }
 
+    FOR_EACH_IN (const Barrier, barrier, job->checkpoint->barriers, job->graph->vertex_count) {
+        if (barrier->phase == BARRIER_QUEUED)
+            flow_region_touch(job->region);
+    }
+
     FlowCheckpoint *checkpoint = g_steal_pointer(&job->checkpoint);
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
         if (checkpoint->barriers[index].phase == BARRIER_SNAPSHOT)
             set_paused(&job->vertices[index], FALSE);
+        g_clear_pointer(&checkpoint->barriers[index].left, g_hash_table_unref);
     }
     FOR_EACH_VALUE (Part, part, checkpoint->parts) {
         if (part->host != NULL)
@@ -315,24 +382,42 @@ static int64_t move_part(FlowJob *job, Part *part)
     return now_ns + (int64_t)ceil(MIN(part->bytes / part->bytes_per_s, guess_s) * NS_PER_S);
 }
 
-/* How long until the barrier may be at the front of each working replica's queue; 0 if it is. */
-static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
+static gboolean is_at_the_front(const FlowVertex *vertex, const Barrier *barrier, const FlowPe *pe)
 {
-    if (vertex->window.is_closing)
-        return CLAMP(flow_panes_next_change_s(vertex, 0), MIN_GUESS_S, MAX_GUESS_S);
-    if (vertex->queues == NULL || vertex->spec->imports != NULL)
-        return 0;
+    if (!queues_barriers(vertex))
+        return TRUE;
 
-    const FlowStage *stage = vertex->stages;
-    double longest_s = 0;
+    FlowQueue *queue = flow_queue(vertex, pe->replica);
+    FlowWorker worker = {.share = pe->tasks[vertex->task].share, .level = &queue->level};
+    return tuples_before(barrier, vertex->stages, &worker) == 0;
+}
 
-    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
-        double ahead = *worker->level - worker->share * (stage->entered - barrier->position);
+static gboolean can_leave(const FlowVertex *vertex, const Barrier *barrier, const FlowPe *pe)
+{
+    return !vertex->window.is_closing && can_snapshot(pe) && is_at_the_front(vertex, barrier, pe);
+}
 
-        if (ahead >= AT_THE_FRONT && !worker->pe->hung)
-            longest_s = MAX(longest_s, worker->rate > 0 ? ahead / worker->rate : INFINITY);
+/* Lets the barrier leave the replicas that are ready. TRUE if all of them are. */
+static gboolean leave_replicas(const FlowVertex *vertex, Barrier *barrier)
+{
+    const FlowUnit *unit = vertex->unit;
+    gboolean all = TRUE;
+
+    for (uint32_t replica = 0; replica < unit->parallelism; replica++)
+        all &= !flow_is_member(unit, replica) ||
+               can_leave(vertex, barrier, flow_slot(unit, replica)->pe);
+    for (uint32_t replica = 0; !all && replica < unit->parallelism; replica++) {
+        FlowPe *pe = flow_slot(unit, replica)->pe;
+
+        if (!can_leave(vertex, barrier, pe) || has_left(barrier, pe))
+            continue;
+        flow_region_touch(vertex->job->region);
+        if (barrier->left == NULL)
+            barrier->left = g_hash_table_new(NULL, NULL);
+        g_hash_table_add(barrier->left, pe);
+        barrier->in_part = TRUE;
     }
-    return MIN(longest_s, MAX_GUESS_S);
+    return all;
 }
 
 /* The mean of the longest wait among its replicas, if those that are busy wait exponentially. */
@@ -342,7 +427,7 @@ static double wait_by_chance_s(const FlowVertex *vertex)
     double all_idle = 1;
     double count = 0;
 
-    if (vertex->queues == NULL || vertex->spec->imports != NULL)
+    if (!queues_barriers(vertex))
         return 0;
     FOR_EACH_VALUE (FlowWorker, worker, vertex->stages->workers) {
         double load = MIN(1, worker->rate * worker->serve_s);
@@ -363,21 +448,20 @@ static int64_t move_barrier(FlowVertex *vertex, uint32_t index, Barrier *barrier
     int64_t now_ns = job->engine->now_ns;
 
     if (barrier->phase <= BARRIER_QUEUED) {
+        gboolean has_waited = barrier->phase == BARRIER_QUEUED;
+
         flow_region_refresh(job->region);
-        if (barrier->phase == BARRIER_UPSTREAM && vertex->queues != NULL)
+        if (!has_waited && vertex->queues != NULL)
             barrier->position = vertex->stages->entered;
-        if (barrier->phase == BARRIER_UPSTREAM)
-            barrier->queued_ns = now_ns;
+
+        /* The region follows a barrier that waits, and says when it has come to the front. */
+        gboolean all = leave_replicas(vertex, barrier);
+        barrier->late_s += all ? wait_by_chance_s(vertex) : 0;
+        if (all == has_waited)
+            flow_region_touch(job->region);
         barrier->phase = BARRIER_QUEUED;
-
-        double left_s = wait_s(vertex, barrier);
-        double able = share_that_can_snapshot(vertex->unit);
-
-        barrier->in_part = left_s == 0 && able > 0 && able < 1;
-        if (left_s > 0 || able < 1)
-            return now_ns + (int64_t)ceil((able < 1 ? MAX_GUESS_S : left_s) * NS_PER_S);
-        flow_warn_of_slow_barrier(vertex, ns_to_seconds(now_ns - barrier->queued_ns));
-        barrier->late_s += wait_by_chance_s(vertex);
+        if (!all)
+            return now_ns + llround(MAX_GUESS_S * NS_PER_S);
 
         /* Senders that were blocked get their turn before the checkpoint completes. */
         if (vertex->queues != NULL && vertex->stages->set_aside->len > 0)

@@ -101,6 +101,19 @@ static gboolean keeps_up(const FlowWorker *worker)
     return *worker->level == 0 && worker->growth == 0;
 }
 
+/* With the other queues that its thread takes from. */
+static double thread_load(const FlowStage *stage, const FlowWorker *worker)
+{
+    const FlowPe *pe = worker->pe;
+    double load = 0;
+
+    for (uint32_t i = 0; i < pe->task_count; i++) {
+        if (pe->job->graph->vertices[pe->samples[i].vertex].lane == stage->head->spec->lane)
+            load += pe->tasks[i].per_s.busy_s;
+    }
+    return load;
+}
+
 /* Adds the wait to a worker's service, and returns the burstiness of what leaves it. */
 static double add_wait(const FlowStage *stage, const FlowWorker *worker, double whole,
                        FlowDelay *delay)
@@ -112,9 +125,10 @@ static double add_wait(const FlowStage *stage, const FlowWorker *worker, double 
 
     if (load > 0 && keeps_up(worker)) {
         double arrivals = burstiness_at(stage, worker, whole);
-        double wait_s = mean_wait_s(load, serve_s, arrivals, service);
+        double shared = worker->lane_use != NULL ? thread_load(stage, worker) : load;
+        double wait_s = mean_wait_s(shared < TOP_LOAD ? shared : load, serve_s, arrivals, service);
 
-        if (load > HIGH_LOAD)
+        if (MAX(load, shared) > HIGH_LOAD)
             wait_s = fmin(wait_s, serve_s * longest_walk(stage, worker, arrivals + service));
         if (stage->replica == ORCA_NO_INDEX)
             wait_s = MIN(wait_s, serve_s * stage->head->spec->queue / 2);
@@ -219,7 +233,7 @@ static void follow_load(FlowStage *stage, double now_s)
     gboolean is_loaded = FALSE;
 
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
-        is_loaded |= keeps_up(worker) && worker->rate * worker->serve_s > HIGH_LOAD;
+        is_loaded |= keeps_up(worker) && (worker->lane_use != NULL ? thread_load(stage, worker) : worker->rate * worker->serve_s) > HIGH_LOAD;
     if (!stage->is_loaded)
         stage->loaded_since_s = now_s;
     stage->is_loaded = is_loaded;

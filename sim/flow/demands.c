@@ -234,16 +234,6 @@ static void find_worker_demand(const FlowStage *stage, FlowWorker *worker)
     }
 }
 
-/* A credit goes round: to the receiver with a tuple, through its service, and back. */
-static double credit_trip_s(const FlowStage *stage)
-{
-    double remote = 0;
-
-    FOR_EACH (FlowLink, link, stage->feeds)
-        remote += link->remote / stage->feeds->len;
-    return remote > 1 - 1e-9 ? 2 * ns_to_seconds(stage->head->job->site->platform->latency_ns) : 0;
-}
-
 static void clear_use(FlowUse *use)
 {
     if (use != NULL)
@@ -282,16 +272,15 @@ static void find_use_demands(const FlowStage *stage)
 void flow_find_demands(FlowRegion *region)
 {
     FOR_EACH (FlowStage, stage, region->stages) {
-        double trip_s = credit_trip_s(stage) / stage->head->spec->queue;
+        /* A credit goes round: to the receiver with a tuple, and back. */
+        double trip_s = 2 * ns_to_seconds(stage->head->job->site->platform->latency_ns) / stage->room;
         gboolean cut_off = flow_wan_reachable(stage) == 0;
 
         stage->capacity = 0;
         FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
             find_worker_demand(stage, worker);
             worker->capacity = cut_off || worker->pe->hung || worker->pe->retiring ||
-                                       worker->pe->paused || worker->pe->snapshots > 0
-                                   ? 0
-                                   : 1 / MAX(MAX(worker->serve_s, trip_s), 1 / FLOW_TOP_RATE_PER_S);
+                                       worker->pe->paused || worker->pe->snapshots > 0 || worker->is_blocked ? 0 : 1 / MAX(MAX(worker->serve_s, worker->is_remote ? trip_s : 0), 1 / FLOW_TOP_RATE_PER_S);
             stage->capacity += worker->capacity;
         }
         if (region->limits->len > 0)

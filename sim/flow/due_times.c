@@ -12,6 +12,14 @@
 /* A smaller part of a stage's input, as beside a backlog that is read at once, is left out. */
 #define MIN_SHARE 1e-4
 
+/* Due times jump where they differ by more than this within so few tuples. */
+#define MIN_JUMP_S 0.05
+#define MAX_JUMP_TUPLES (EPSILON / 10)
+
+/* More replicas than this are followed in groups, or by the first of them. */
+#define MAX_FOLLOWED 8
+#define MAX_COPIED_MARKS 64
+
 static FlowDue due_at(double time_s)
 {
     return (FlowDue){time_s, time_s, time_s};
@@ -85,6 +93,113 @@ static FlowDue due_from_marks(const FlowStage *stage, double position)
     };
 }
 
+void flow_add_mark(FlowStage *stage, FlowMark mark)
+{
+    const FlowMark *last =
+        stage->marks->len > 0 ? &g_array_index(stage->marks, FlowMark, stage->marks->len - 1) : NULL;
+
+    if (last != NULL && mark.position - last->position < MAX_JUMP_TUPLES &&
+        (fabs(mark.due.mean_s - last->due.mean_s) > MIN_JUMP_S ||
+         fabs(mark.due.oldest_s - last->due.oldest_s) > MIN_JUMP_S))
+        g_array_append_val(stage->jumps, mark.position);
+    g_array_append_val(stage->marks, mark);
+}
+
+static void forget_marks(FlowStage *stage)
+{
+    stage->marks->len = stage->jumps->len = 0;
+    stage->first_mark = 0;
+}
+
+/* Adds the marks of `from` since `front` to `stage`, as `tuples` from `position` on. */
+static void copy_marks(FlowStage *stage, const FlowStage *from, double front, double position,
+                       double tuples)
+{
+    uint32_t first = find_mark(from, front) + 1;
+    uint32_t step = 1 + (from->marks->len - first) / MAX_COPIED_MARKS;
+
+    flow_add_mark(stage, (FlowMark){position, due_from_marks(from, front + EPSILON)});
+    for (uint32_t i = first; i < from->marks->len; i += step) {
+        FlowMark mark = g_array_index(from->marks, FlowMark, i);
+        double share = (mark.position - front) / (from->entered - front);
+
+        if (share > 0 && share < 1)
+            flow_add_mark(stage, (FlowMark){position + tuples * share, mark.due});
+    }
+    flow_add_mark(stage, (FlowMark){position + tuples, due_from_marks(from, from->entered - EPSILON)});
+}
+
+void flow_marks_concatenate(FlowStage *stage)
+{
+    uint32_t count = stage->head->filled_parallelism;
+    uint32_t groups = MIN(count, MAX_FOLLOWED);
+    double position = stage->entered;
+
+    FOR_EACH_VALUE (FlowQueue, queue, stage->head->queues)
+        position -= queue->level;
+    if (count == 1 || stage->marks->len == 0 || stage->entered - position < 1)
+        return;
+
+    g_autoptr(GArray) marks = g_array_copy(stage->marks);
+    FlowStage before = {.marks = marks, .first_mark = stage->first_mark, .entered = stage->entered};
+    forget_marks(stage);
+    for (uint32_t group = 0; group < groups; group++) {
+        double front = stage->entered;
+        double tuples = 0;
+
+        for (uint32_t i = group * count / groups; i < (group + 1) * count / groups; i++) {
+            front = MIN(front, flow_queue_front(stage, flow_queue(stage->head, i)));
+            tuples += flow_queue(stage->head, i)->level;
+        }
+        if (front < stage->entered)
+            copy_marks(stage, &before, front, position, tuples);
+        position += tuples;
+    }
+    stage->unordered_until = stage->entered;
+}
+
+/* Tuples that were due at another rate begin with the next step of a source's arrivals. */
+static double time_to_next_step_s(const FlowStage *stage)
+{
+    const FlowArrivals *step = &stage->cursor;
+    const FlowArrivals *arrivals = &stage->head->arrivals;
+
+    if (stage->level == 0 || step->index >= arrivals->index || stage->expiring ||
+        step->end_ns - step->start_ns < NS_PER_S)
+        return INFINITY;
+
+    double arrived =
+        flow_arrivals_total(arrivals, llround(stage->head->job->region->clock_s * NS_PER_S));
+    double left = step->before + step->tuples - flow_log_front(stage, arrived);
+    return left > 1 ? left * stage->log_share / stage->rate : INFINITY;
+}
+
+double flow_ages_next_change_s(const FlowStage *stage)
+{
+    double margin = EPSILON + 1e-12 * stage->entered;
+    double soonest_s = INFINITY;
+
+    if (stage->rate == 0)
+        return INFINITY;
+    if (stage->replica != ORCA_NO_INDEX)
+        return time_to_next_step_s(stage);
+    for (guint i = 0; stage->jumps->len > 0 && i < MIN(stage->workers->len, MAX_FOLLOWED); i++) {
+        const FlowWorker *worker = &g_array_index(stage->workers, FlowWorker, i);
+        const FlowQueue *queue = flow_queue(stage->head, worker->pe->replica);
+        double front = flow_queue_front(stage, queue);
+        double share = front < queue->changed_at && queue->earlier_share > 0 ? queue->earlier_share
+                                                                             : queue->share;
+
+        FOR_EACH_VALUE (const double, jump, stage->jumps) {
+            if (*jump > front + margin && worker->rate * share > 0) {
+                soonest_s = MIN(soonest_s, (*jump - front) * share / worker->rate);
+                break;
+            }
+        }
+    }
+    return soonest_s;
+}
+
 /* Of the tuple that has waited longest. Earlier marks are forgotten. */
 static FlowDue due_of_oldest(FlowStage *stage, double epsilon)
 {
@@ -97,7 +212,18 @@ static FlowDue due_of_oldest(FlowStage *stage, double epsilon)
         g_array_remove_range(stage->marks, 0, stage->first_mark);
         stage->first_mark = 0;
     }
-    return due_from_marks(stage, position + epsilon);
+    while (stage->jumps->len > 0 && g_array_index(stage->jumps, double, 0) < position)
+        g_array_remove_index(stage->jumps, 0);
+
+    FlowDue due = due_from_marks(stage, position + epsilon);
+    for (guint i = stage->first_mark + 1; i < stage->marks->len; i++) {
+        const FlowMark *mark = &g_array_index(stage->marks, FlowMark, i);
+
+        if (mark->position >= stage->unordered_until)
+            break;
+        due.oldest_s = MIN(due.oldest_s, mark->due.oldest_s);
+    }
+    return due;
 }
 
 /* Sets `*waiting_s` to when the oldest tuple in its queues was due, and `*typical` to the mean of
@@ -109,12 +235,11 @@ static FlowDue due_from_queue(FlowStage *stage, double now_s, FlowSpanEnd end, d
     FlowMark mark = {stage->entered, due_from_feeds(stage, now_s)};
 
     if (!stage->queued) {
-        stage->marks->len = 0;
-        stage->first_mark = 0;
+        forget_marks(stage);
         return *typical = mark.due;
     }
     if (stage->sent > 0 || stage->marks->len == 0)
-        g_array_append_val(stage->marks, mark);
+        flow_add_mark(stage, mark);
 
     FlowDue oldest = due_of_oldest(stage, epsilon);
     FlowDue due = {INFINITY, now_s, -INFINITY};
@@ -192,8 +317,7 @@ void flow_find_ages(FlowRegion *region, double now_s, FlowSpanEnd end)
     FOR_EACH (FlowStage, stage, region->stages) {
         if (!region->queued) {
             stage->ages[end] = (FlowAge){0};
-            stage->marks->len = 0;
-            stage->first_mark = 0;
+            forget_marks(stage);
             continue;
         }
 

@@ -223,6 +223,10 @@ static void remove_job(FlowJob *job, uint32_t number)
         if (pe != NULL && pe->job == job)
             flow_pe_kill(pe);
     }
+    FOR_EACH_IN (FlowVertex, vertex, job->vertices, job->graph->vertex_count) {
+        if (vertex->spec->feed != NULL)
+            flow_log_trim(vertex);
+    }
     stats->offered += flow_job_offered(job);
     stats->books.lost += flow_job_close_books(job);
     job->site->jobs->pdata[number] = NULL;

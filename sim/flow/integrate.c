@@ -57,8 +57,9 @@ double flow_next_change_s(const FlowRegion *region)
                     fmin(soonest_s, time_to_goal_s(*worker->level, worker->growth, stage->room));
         }
         soonest_s = MIN(soonest_s, flow_credits_next_change_s(stage));
-        FOR_EACH (FlowLink, link, stage->feeds)
-            soonest_s = MIN(soonest_s, flow_alignment_next_change_s(link));
+        soonest_s = fmin(soonest_s, flow_alignment_next_change_s(stage));
+        if (stage->queued)
+            soonest_s = fmin(soonest_s, flow_ages_next_change_s(stage));
         if (stage->sent > 0 && region->lossy && flow_wan_credits(stage) > 0)
             soonest_s = MIN(soonest_s, flow_wan_credits(stage) / stage->sent);
         if (stage->rate > 0 && region->lossy)
@@ -183,7 +184,6 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
     flow_find_ages(region, from_s, FLOW_SPAN_START);
     FOR_EACH (FlowStage, stage, region->stages) {
         FOR_EACH (FlowLink, link, stage->feeds) {
-            rewire |= flow_alignment_integrate(link, span_s);
             if (link->wan_stream == NULL)
                 continue;
             if (link->wan_stream->wan_link->cut && link->rate * stage->dead_share > 0) {
@@ -203,6 +203,7 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
             integrate_levels(stage, span_s);
         if (stage->has_credits)
             flow_credits_integrate(stage, span_s);
+        rewire |= flow_alignment_integrate(stage, span_s);
         if (feeds_dead_replica(stage))
             rewire |= spend_credits(stage, span_s);
         rewire |= stage->rate > 0 && region->lossy && flow_wan_reachable(stage) == 0;

@@ -343,6 +343,7 @@ void flow_panes_restore(FlowVertex *vertex, uint32_t tag, GBytes *blob)
     size_t at = 0;
 
     vertex->window.ticking_since_s = ns_to_seconds(vertex->job->engine->now_ns);
+    vertex->window.active_s = vertex->window.ticking_since_s + MIN_GAP_S;
     for (const OrcaChunk *chunk; blob != NULL && (chunk = orca_blob_next(blob, &at)) != NULL;) {
         if (chunk->tag == tag && chunk->rule == ORCA_CHUNK_OWNED)
             g_array_append_vals(vertex->window.panes, chunk + 1, chunk->size / sizeof(Pane));

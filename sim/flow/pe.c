@@ -251,6 +251,7 @@ void flow_pe_kill(FlowPe *pe)
         pe->job->engine->stats->books.lost += lost;
         queue->level -= lost;
         flow_credits_lose(vertex->stages, lost);
+        queue->died_ns = pe->job->engine->now_ns;
         queue->credit = pe->running && left > 1e-6 ? left : 0;
         flow_stage_add_up(vertex->stages);
     }

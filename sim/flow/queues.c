@@ -81,16 +81,36 @@ double flow_stage_intake(const FlowStage *stage, double room)
 
 void flow_stage_share_rate(FlowStage *stage)
 {
+    gboolean is_held = stage->tightest != NULL && stage->rate >= stage->bound;
+
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         worker->slope = 1;
         worker->rate = worker->ceiling = flow_worker_demand(stage, worker);
     }
-    if (stage->tightest == NULL || stage->rate < stage->bound)
+    if (!is_held && !stage->in_part)
         return;
 
-    double fair = fill(stage, stage->rate);
-    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+    double fair = is_held ? fill(stage, stage->rate) : INFINITY;
+    stage->ahead_rate = 0;
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         worker->rate = MIN(worker->rate, fair);
+        stage->ahead_rate += worker->is_ahead ? worker->rate : 0;
+    }
+}
+
+double flow_stage_rate_with_ahead(const FlowStage *stage, double rate)
+{
+    if (rate == INFINITY)
+        return rate;
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        worker->slope = 1;
+        worker->ceiling = worker->is_ahead ? 0 : flow_worker_demand(stage, worker);
+    }
+
+    double fair = fill(stage, rate);
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+        rate += worker->is_ahead ? MIN(fair, flow_worker_demand(stage, worker)) : 0;
+    return rate;
 }
 
 static double growth_of(double inflow, double rate)

@@ -9,17 +9,31 @@
 #define MAX_ROUNDS 200
 #define RATE_TOLERANCE 1e-10
 
+/* Then its limit does not count the replicas that are ahead, whose tuples are set aside. */
+static gboolean is_of_link_in_part(const FlowUse *use)
+{
+    FOR_EACH (FlowLink, link, use->stage->links) {
+        if (&link->use == use)
+            return link->in_part;
+    }
+    return FALSE;
+}
+
 static void find_bound(FlowStage *stage)
 {
     stage->bound = stage->second_bound = stage->aligning != NULL ? 0 : stage->capacity;
     stage->tightest = stage->aligning;
     FOR_EACH (FlowUse, use, stage->uses) {
-        if (use->allowed < stage->bound) {
+        double allowed = stage->in_part && is_of_link_in_part(use)
+                             ? flow_stage_rate_with_ahead(stage, use->allowed)
+                             : use->allowed;
+
+        if (allowed < stage->bound) {
             stage->second_bound = stage->bound;
-            stage->bound = use->allowed;
+            stage->bound = allowed;
             stage->tightest = use;
-        } else if (use->allowed < stage->second_bound) {
-            stage->second_bound = use->allowed;
+        } else if (allowed < stage->second_bound) {
+            stage->second_bound = allowed;
         }
     }
 }
@@ -82,8 +96,9 @@ static double gather(FlowStage *stage)
     FOR_EACH (FlowLink, link, stage->feeds) {
         link->rate = link->use.stage->rate * link->use.amount;
         if (link->set_aside != NULL) {
-            link->set_aside->per_s = link->rate;
-            link->rate = 0;
+            link->set_aside->per_s =
+                link->in_part ? MIN(link->rate, link->use.stage->ahead_rate * link->use.amount) : link->rate;
+            link->rate -= link->set_aside->per_s;
         }
         *(link->lossy ? &lossy : &lossless) += link->rate;
     }
@@ -113,6 +128,8 @@ static gboolean pass_forward(const FlowRegion *region)
             stage->sent = gather(stage);
         stage->inflow = stage->sent * (1 - stage->dead_share);
         stage->rate = fmin(stage->bound, flow_stage_demand(stage));
+        if (stage->in_part)
+            flow_stage_share_rate(stage);
         moving |= fabs(stage->rate - before) > RATE_TOLERANCE * before;
     }
     return moving;

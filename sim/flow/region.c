@@ -13,6 +13,9 @@
 /* Changes of one region that may follow each other within a nanosecond. */
 #define MAX_CHANGES 10000
 
+/* What takes no time in the tuple engine takes less than this here. */
+#define INSTANT_NS 100
+
 static int compare_wakes(gconstpointer first, gconstpointer second, gpointer data G_GNUC_UNUSED)
 {
     const FlowRegion *a = first;
@@ -47,15 +50,48 @@ static void unlist_backlog(FlowRegion *region)
     region->behind.data = NULL;
 }
 
-/* A backlog that is gone within the instant does not count. */
-static gboolean takes_time_to_read(const FlowStage *source)
+/* Its links have to be opened over the network, and until then it sends nothing. */
+static gboolean awaits_first_credits(const FlowStage *source)
 {
     gboolean remote = FALSE;
 
     FOR_EACH (FlowLink, link, source->links)
         remote |= link->remote > 0 && link->use.amount > 0;
-    return (remote && source->head->job->site->platform->latency_ns > 0) ||
-           source->rate < FLOW_TOP_RATE_PER_S / 1e3;
+    return remote && source->head->job->site->platform->latency_ns > 0;
+}
+
+/* A source is not held back by its host's link until it has spent its credits on it. */
+static double queued_on_link(const FlowStage *source)
+{
+    double tuples = INFINITY;
+
+    if (source->workers->len == 0 || source->tightest == NULL ||
+        source->tightest != g_array_index(source->workers, FlowWorker, 0).link_use)
+        return 0;
+    FOR_EACH (FlowLink, link, source->links) {
+        const FlowCredits *credits = &link->credits;
+        double queued = link->to->has_credits ? credits->queued : link->to->fullest_level;
+
+        FOR_EACH_VALUE (FlowWorker, receiver, link->to->workers) {
+            if (receiver->share * link->use.amount > 0)
+                tuples = MIN(tuples, (credits->window - queued) / (receiver->share * link->use.amount));
+        }
+    }
+    return tuples < INFINITY ? MAX(tuples, 0) : 0;
+}
+
+/* A backlog that is gone within the instant does not count. */
+static void add_backlog(FlowRegion *region, const FlowStage *source)
+{
+    gboolean is_new = region->engine->now_ns - region->rewound_ns <= INSTANT_NS;
+    double level = source->level - queued_on_link(source);
+
+    if (is_new && source->first_backlog > 0) {
+        region->backlog += source->first_backlog;
+    } else if (source->rate < FLOW_TOP_RATE_PER_S / 1e3 && level >= 0) {
+        region->backlog += level;
+        region->backlog_per_s += source->expiring ? 0 : source->growth;
+    }
 }
 
 static void measure_backlog(FlowRegion *region)
@@ -63,13 +99,10 @@ static void measure_backlog(FlowRegion *region)
     region->backlog = 0;
     region->backlog_per_s = 0;
     FOR_EACH (FlowVertex, source, region->sources) {
-        for (uint32_t i = 0; region->queued && i < source->stage_count; i++) {
-            if (!takes_time_to_read(&source->stages[i]))
-                continue;
-            region->backlog += source->stages[i].level;
-            region->backlog_per_s += source->stages[i].expiring ? 0 : source->stages[i].growth;
-        }
+        for (uint32_t i = 0; region->queued && i < source->stage_count; i++)
+            add_backlog(region, &source->stages[i]);
     }
+
     if (region->backlog == 0 && region->backlog_per_s == 0) {
         unlist_backlog(region);
     } else if (region->behind.data == NULL) {
@@ -166,6 +199,15 @@ static int64_t next_wake_ns(const FlowRegion *region)
     return wake_ns;
 }
 
+static void note_first_backlogs(FlowRegion *region)
+{
+    region->rewound_ns = region->engine->now_ns;
+    FOR_EACH (FlowVertex, source, region->sources) {
+        FOR_EACH_IN (FlowStage, stage, source->stages, source->stage_count)
+            stage->first_backlog = awaits_first_credits(stage) ? stage->level : 0;
+    }
+}
+
 static void solve_now(FlowRegion *region)
 {
     int64_t now_ns = region->engine->now_ns;
@@ -184,6 +226,8 @@ static void solve_now(FlowRegion *region)
     flow_solve(region);
     if (region->queued && !was_queued)
         region->steady_since_ns = now_ns;
+    if (region->rewound)
+        note_first_backlogs(region);
     measure_backlog(region);
     if (region->rewound) {
         region->engine->peak_noted_ns = -1;

@@ -8,8 +8,7 @@ static void count_replay(FlowEngine *engine, double tuples)
     engine->replayed += tuples;
 }
 
-/* What the log no longer has cannot be read again. */
-static void trim_log(FlowVertex *source)
+void flow_log_trim(FlowVertex *source)
 {
     FlowEngine *engine = source->job->engine;
 
@@ -24,7 +23,7 @@ void flow_replay_source(FlowVertex *source, GBytes *blob)
 {
     flow_arrivals_seek(&source->arrivals, source->job->engine->now_ns);
     count_replay(source->job->engine, flow_log_seek(source, blob));
-    trim_log(source);
+    flow_log_trim(source);
     source->job->region->rewound = TRUE;
 }
 
@@ -43,7 +42,7 @@ void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
     source->first_position = command->blob == NULL ? arrived : 0;
     engine->stats->offered -= arrived - fresh;
     count_replay(engine, backlog - fresh);
-    trim_log(source);
+    flow_log_trim(source);
 }
 
 void flow_count_arrivals(const RunPlan *plan, const OrcaVertex *source, const char *job,

@@ -29,6 +29,8 @@ static void distribute(FlowVertex *vertex)
     double rest = 0;
 
     find_shares(vertex, vertex->filled_parallelism);
+    if (groups == 0 || parallelism == 1)
+        flow_marks_concatenate(vertex->stages);
     FOR_EACH_VALUE (FlowQueue, queue, vertex->queues)
         rest += groups == 0 || queue->share == 0 ? queue->level : 0;
     for (uint32_t group = 0; group < groups; group++) {
@@ -72,11 +74,26 @@ static void share_input(FlowVertex *head)
     find_shares(head, parallelism);
 }
 
+/* Each has a whole `queue` of an Import to itself. */
+static uint32_t count_exporters(const FlowStage *stage)
+{
+    const FlowVertex *last = NULL;
+    uint32_t count = 0;
+
+    FOR_EACH (FlowLink, link, stage->feeds) {
+        count += link->use.stage->head->job != (last != NULL ? last->job : NULL) ? 1 : 0;
+        last = link->use.stage->head;
+    }
+    return count;
+}
+
 static void assign_queue(FlowStage *stage)
 {
     FlowVertex *head = stage->head;
     double working_share = 0;
 
+    if (head->spec->imports != NULL)
+        stage->room = (double)head->spec->queue * MAX(count_exporters(stage), 1);
     share_input(head);
     stage->closed =
         head->unowned.share > 0 && (head->unowned.credit == 0 || head->unit->members == 0);
@@ -112,13 +129,32 @@ static void assign_source(FlowStage *stage)
         add_worker(stage, pe, 1, &stage->level);
 }
 
+/* NULL unless all of its replicas that run are on one. */
+static const FlowHost *only_host_of(const FlowStage *stage)
+{
+    const FlowHost *host = NULL;
+
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        if (host != NULL && worker->pe->host != host)
+            return NULL;
+        host = worker->pe->host;
+    }
+    return host;
+}
+
 /* How much of what is sent to a stage has to leave the sender's host. */
 static void find_remote_shares(FlowStage *stage)
 {
-    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         worker->pe->host->scratch += worker->share;
+        worker->is_remote = stage->feeds->len > 0;
+    }
     FOR_EACH (FlowLink, link, stage->feeds) {
         FlowStage *from = link->use.stage;
+        const FlowHost *only_host = only_host_of(from);
+
+        FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+            worker->is_remote &= worker->pe->host != only_host;
         link->remote = 0;
         FOR_EACH_VALUE (FlowWorker, sender, from->workers) {
             double remote = 1 - sender->pe->host->scratch;

@@ -186,6 +186,10 @@ static void find_growth(FlowRegion *region, FlowStage *stage)
 /* The blocked time of a thread goes to the operator whose output waits, and to those before it. */
 static void charge_blocking(const FlowStage *stage)
 {
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        if (worker->is_blocked && *worker->level + worker->growth > 0)
+            worker->pe->tasks[stage->head->task].per_s.blocked_s = 1;
+    }
     if (stage->tightest == NULL || stage->rate < stage->bound || stage->inflow + stage->level == 0)
         return;
 
@@ -312,6 +316,9 @@ void flow_solve(FlowRegion *region)
         solve_rates(region);
     }
     find_main_stages(region);
+    flow_barriers_notice(region);
+    if (region->queued)
+        flow_find_ages(region, region->clock_s, FLOW_SPAN_START);
     region->change_in_s = flow_next_change_s(region);
     FOR_EACH (FlowVertex, vertex, region->windowed)
         region->change_in_s =

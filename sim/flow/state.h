@@ -161,6 +161,9 @@ typedef struct {
     double ceiling;
     double serve_s; /* the service time of one tuple */
     double remote;  /* the share of its output that leaves its host */
+    gboolean is_remote;  /* each of its senders' stages has a replica on another host */
+    gboolean is_ahead;   /* its barrier has left, and those of other replicas have not */
+    gboolean is_blocked; /* it waits for credits or a barrier, whatever other replicas do */
     FlowUse *lane_use;
     FlowUse *link_use;
     FlowAge ages[2]; /* of what it takes from a queue, at the ends of the last span */
@@ -198,6 +201,7 @@ typedef struct {
     const FlowVertex *sender;
     uint32_t replica; /* of a source */
     double window;    /* the most that it may have there */
+    double window_each; /* the same for one of its replicas */
     double queued;
     double growth;
     double lost;        /* credits that it has spent on a dead replica */
@@ -212,6 +216,8 @@ typedef struct {
     double tuples;
     double per_s;
     FlowDue due[2]; /* of the first and the last */
+    uint32_t replica_count;
+    double by_replica[]; /* `tuples`, by the replica that sent them */
 } FlowSetAside;
 
 /* What one stage sends to another's queue. */
@@ -224,8 +230,8 @@ typedef struct {
     FlowWanStream *wan_stream; /* or NULL */
     FlowUse *wan_use;
     FlowCredits credits;
-    double share_ahead;      /* of its sender's replicas have sent their barrier */
     FlowSetAside *set_aside; /* where its tuples go in place of the queue; or NULL */
+    gboolean in_part;        /* only those of replicas that are ahead do */
     FlowUse *shaper_use;
 } FlowLink;
 
@@ -249,6 +255,9 @@ struct FlowStage {
     GPtrArray *set_aside; /* of FlowSetAside */
     GArray *marks;        /* of FlowMark: the due times of what it holds, oldest first */
     uint32_t first_mark;
+    GArray *jumps;             /* of double: the positions at which those due times jump */
+    double unordered_until;    /* the position up to which they may also fall */
+    double first_backlog;      /* a source's, if it had to wait for credits when it last started */
     FlowArrivals cursor;       /* a source's marks */
     double unsampled;          /* a source's arrivals that no sample has shown */
     double log_share;          /* of a source's partitions */
@@ -292,9 +301,11 @@ struct FlowStage {
     double second_bound;     /* what `bound` would be without `tightest` */
     const FlowUse *tightest; /* the use that sets `bound`; or NULL */
     const FlowUse *aligning; /* a link that a checkpoint blocks; or NULL */
+    gboolean in_part;        /* some of its replicas are ahead */
     double sent;             /* to it, with what goes to dead replicas */
     double inflow;
     double rate;
+    double ahead_rate; /* the part of `rate` that replicas take which are ahead */
     double growth;
     double due_per_s; /* `rate` per second of due time; found only if the region has windows */
     gboolean queued;  /* it holds tuples, or is about to */
@@ -322,6 +333,7 @@ typedef struct {
     double share; /* of what the operator is sent */
     double level;
     double credit; /* what it can still be sent once it has died */
+    int64_t died_ns;
 
     /* Its tuples from before that position of the stream came at another share. */
     double changed_at;
@@ -469,7 +481,8 @@ struct FlowRegion {
     GSequenceIter *entry; /* in the engine's wake queue, or NULL */
     gboolean stale;       /* its wiring is gone, and its clock is the engine's */
     gboolean invalidated;
-    gboolean rewound; /* a rollback has just refilled a backlog */
+    gboolean rewound; /* a source has just started, perhaps with a backlog from a rollback */
+    int64_t rewound_ns;
     int64_t solved_ns;
     uint32_t solves; /* at that instant */
 
@@ -611,23 +624,34 @@ void flow_lose_handover(FlowJob *job, const OrcaCommand *run);
 void flow_pe_crash(FlowPe *pe);
 
 /* checkpoint.c */
+typedef enum {
+    FLOW_AHEAD_NONE,
+    FLOW_AHEAD_SOME,
+    FLOW_AHEAD_ALL,
+} FlowAhead;
+
 void flow_checkpoint_begin(FlowJob *job, uint32_t number);
 void flow_checkpoint_end(FlowJob *job);
-/* The share of a stage's replicas that have sent their barrier over an edge, while its receiver
- * waits for others. */
-double flow_checkpoint_share_ahead(const FlowStage *stage, uint32_t edge);
+/* Which of a stage's replicas have sent their barrier over an edge, while its receiver waits for
+ * others. Those that are down or hang do not count. */
+FlowAhead flow_barrier_ahead(const FlowStage *stage, uint32_t edge);
+gboolean flow_barrier_has_left(const FlowStage *stage, const FlowWorker *worker);
+/* The tuples that a replica may take before it has to wait for its checkpoint; or INFINITY. */
+double flow_barrier_distance(const FlowStage *stage, const FlowWorker *worker);
+/* Has the checkpoints of a region move on at once, if a replica waits for that. */
+void flow_barriers_notice(const FlowRegion *region);
 /* Does the first thing that is due before that time, at its own; FALSE if nothing is. */
 gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns);
 /* If it is a sink of a job that resumes: what it has taken, up to `in`, since it last said. */
 void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t task, double in, GByteArray *chunks);
 
 /* alignment.c */
-void flow_alignment_join(FlowLink *link, double share_ahead);
-/* Blocks a stage that has spent its credits on tuples that are set aside. */
+void flow_alignment_join(FlowLink *link, FlowAhead ahead);
+/* Blocks replicas that have spent their credits on tuples that are set aside, or are at a barrier. */
 void flow_alignment_block(FlowStage *stage);
-double flow_alignment_next_change_s(const FlowLink *link);
-/* TRUE if the sender has no credits left. */
-gboolean flow_alignment_integrate(FlowLink *link, double span_s);
+double flow_alignment_next_change_s(const FlowStage *stage);
+/* Of the links that leave it. TRUE if a replica now has to wait. */
+gboolean flow_alignment_integrate(FlowStage *stage, double span_s);
 double flow_alignment_tuples(const FlowStage *stage);
 /* Puts what was set aside into the queues. */
 void flow_alignment_end(FlowStage *stage);
@@ -659,6 +683,8 @@ void flow_pe_assign(FlowPe *pe, const OrcaCommand *command);
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command);
 void flow_count_arrivals(const RunPlan *plan, const OrcaVertex *source, const char *job,
                          int64_t origin_ns, GArray *counts);
+/* Takes from the backlog of a source that is down what its log does not keep. */
+void flow_log_trim(FlowVertex *source);
 void flow_replay_source(FlowVertex *source, GBytes *blob);
 void flow_replay_empty_queues(FlowJob *job);
 
@@ -754,6 +780,8 @@ double flow_stage_demand(const FlowStage *stage);
 double flow_stage_intake(const FlowStage *stage, double room);
 /* Shares its rate among its workers, max-min fairly. */
 void flow_stage_share_rate(FlowStage *stage);
+/* Its rate when the replicas that are not ahead have `rate` between them. */
+double flow_stage_rate_with_ahead(const FlowStage *stage, double rate);
 void flow_stage_find_growth(FlowStage *stage);
 /* The position in the stage's stream of the tuple at the front of one of its queues. */
 double flow_queue_front(const FlowStage *stage, const FlowQueue *queue);
@@ -801,7 +829,6 @@ void flow_add_deliveries(const FlowRegion *region, FlowSpan span);
 
 /* warnings.c */
 void flow_warn_of_late_results(const FlowVertex *vertex);
-void flow_warn_of_slow_barrier(const FlowVertex *vertex, double waited_s);
 void flow_check_warnings(const FlowRegion *region, double span_s);
 
 /* delay.c */
@@ -815,6 +842,11 @@ typedef enum {
 
 /* Finds how old the tuples are that leave each stage, and the oldest that is pending. */
 void flow_find_ages(FlowRegion *region, double now_s, FlowSpanEnd end);
+void flow_add_mark(FlowStage *stage, FlowMark mark);
+/* Call before its queues are dealt out anew: they are joined end to end, not merged by age. */
+void flow_marks_concatenate(FlowStage *stage);
+/* The time until due times cease to change evenly at the front of its queues or its backlog. */
+double flow_ages_next_change_s(const FlowStage *stage);
 
 /* metrics.c */
 void flow_samples_init(FlowPe *pe);

@@ -3,16 +3,15 @@
 
 #include "sim/flow/state.h"
 
-#define CROWDED_STRETCH 1.2
+#define CROWDED_STRETCH 2
 #define FEW_KEYS 0.8
 #define SMALL_QUEUE 50
 #define HIGH_LOAD 0.9
 #define CRITICAL_LOAD 0.97
 #define LONG_WAIT_S 0.5
 #define UNEVEN_LAG_S 5
-#define LONG_BARRIER_WAIT_S 3
 #define LAGGING_SHARE 0.3
-#define LATE_SHARE 0.1
+#define LATE_SHARE 0.01 /* enough to set the 99th percentile */
 #define ROUNDING_S 0.01
 
 /* A warning is given once its condition has lasted this share of the run, or this long in a run
@@ -71,7 +70,7 @@ static gboolean has_too_small_a_queue(const FlowStage *stage)
     FOR_EACH (FlowLink, link, stage->feeds) {
         const FlowStage *from = link->use.stage;
 
-        if (is_busy(from, 0.5) && (varies_in_cost(from) || varies_in_cost(stage)))
+        if (is_busy(from, HIGH_LOAD) && (varies_in_cost(from) || varies_in_cost(stage)))
             return TRUE;
     }
     return stage->workers->len > 1 &&
@@ -221,34 +220,6 @@ void flow_warn_of_late_results(const FlowVertex *vertex)
         flow_warn(vertex->job->engine, "flow_late_tuples",
                   "'%s' gets tuples that are further out of order than it waits for, and the flow "
                   "engine only estimates their late results. Check with the tuple engine.",
-                  vertex->spec->name);
-}
-
-/* A replica that has joined the others has a far shorter queue than they. */
-static gboolean has_short_queue(const FlowStage *stage, double waited_s)
-{
-    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
-        if (*worker->level < worker->capacity * waited_s / 2)
-            return TRUE;
-    }
-    return FALSE;
-}
-
-void flow_warn_of_slow_barrier(const FlowVertex *vertex, double waited_s)
-{
-    if (waited_s > LONG_BARRIER_WAIT_S && vertex->queues != NULL && vertex->unit->members > 1 &&
-        vertex->unit->generation != 0 && vertex->stages->links->len > 0 &&
-        has_short_queue(vertex->stages, waited_s))
-        flow_warn(vertex->job->engine, "flow_uneven_barriers",
-                  "Barriers pass some replicas of '%s' seconds before the others, which blocks "
-                  "them, but the flow engine lets them work on. Check with the tuple engine.",
-                  vertex->spec->name);
-    if (waited_s > LONG_BARRIER_WAIT_S && vertex->queues != NULL && vertex->unit->members > 1 &&
-        is_held_back(vertex->stages))
-        flow_warn(vertex->job->engine, "flow_slow_barriers",
-                  "'%s' is held back while barriers wait in its replicas' queues, and the flow "
-                  "engine lets them pass all replicas at once. Check the figures of checkpoints "
-                  "with the tuple engine.",
                   vertex->spec->name);
 }
 

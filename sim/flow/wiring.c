@@ -9,6 +9,7 @@ void flow_stage_init(FlowStage *stage, FlowVertex *head, uint32_t replica)
         .head = head,
         .replica = replica,
         .marks = g_array_new(FALSE, FALSE, sizeof(FlowMark)),
+        .jumps = g_array_new(FALSE, FALSE, sizeof(double)),
         .parts = g_array_new(FALSE, FALSE, sizeof(FlowPart)),
         .outlets = g_array_new(FALSE, FALSE, sizeof(FlowOutlet)),
         .workers = g_array_new(FALSE, FALSE, sizeof(FlowWorker)),
@@ -26,6 +27,7 @@ void flow_stage_init(FlowStage *stage, FlowVertex *head, uint32_t replica)
 void flow_stage_clear(FlowStage *stage)
 {
     g_array_unref(stage->marks);
+    g_array_unref(stage->jumps);
     g_ptr_array_unref(stage->set_aside);
     g_array_unref(stage->saved_credits);
     g_array_unref(stage->parts);
@@ -63,6 +65,7 @@ void flow_unwire(FlowRegion *region)
             part->vertex->main_stage = NULL;
         stage->receives = FALSE;
         stage->aligning = NULL;
+        stage->in_part = FALSE;
         g_array_set_size(stage->parts, 0);
         g_array_set_size(stage->outlets, 0);
         g_array_set_size(stage->workers, 0);
@@ -114,7 +117,7 @@ static void list_parts(FlowStage *stage)
     g_array_sort(stage->parts, compare_parts);
 }
 
-static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy, double share_ahead)
+static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy, FlowAhead ahead)
 {
     FOR_EACH (FlowLink, known, from->links) {
         if (known->to == to && known->lossy == lossy)
@@ -129,9 +132,10 @@ static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy, double 
     flow_credits_restore(link);
     g_ptr_array_add(from->links, link);
     g_ptr_array_add(to->feeds, link);
-    if (share_ahead > 0) {
+    if (ahead != FLOW_AHEAD_NONE)
+        flow_alignment_join(link, ahead);
+    if (ahead == FLOW_AHEAD_ALL) {
         link->use.limit = &to->inlet;
-        flow_alignment_join(link, share_ahead);
     } else if (!lossy) {
         flow_limit_join(&to->inlet, &link->use);
         g_ptr_array_add(from->uses, &link->use);
@@ -154,7 +158,7 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
         else
             outlet.link =
                 link_to(stage, to->stages, FALSE,
-                        flow_checkpoint_share_ahead(stage, vertex->spec->first_edge + index));
+                        flow_barrier_ahead(stage, vertex->spec->first_edge + index));
         outlet.crosses = to->unit != vertex->unit;
         if (outlet.crosses)
             to->stages->receives = TRUE;
@@ -165,7 +169,7 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
     FOR_EACH_VALUE (FlowConnection, connection, vertex->connections) {
         FlowOutlet outlet = {
             .part = part,
-            .link = link_to(stage, connection->importer->stages, connection->lossy, 0),
+            .link = link_to(stage, connection->importer->stages, connection->lossy, FLOW_AHEAD_NONE),
             .crosses = TRUE,
         };
         g_array_append_val(stage->outlets, outlet);

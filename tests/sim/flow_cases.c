@@ -114,6 +114,46 @@ static const Case cases[] = {
      .body = RECOVERS("recovery='resume' checkpoint='10s'",
                       KEYS("hot(500,0.6)") WORK("parallelism='3' route='key' queue='50'")
                           OP("next", "Work", "work", "cost='10ms' queue='600'") SINK("next"))},
+    {"checkpoint/replica-ahead",
+     .body = RECOVERS("recovery='resume' checkpoint='5s'",
+                      KEYS("hot(500,0.3)") WORK("cost='9ms' parallelism='2' route='key'")
+                          OP("out", "Sink", "work", "queue='200'"))},
+    {"checkpoint/fused-join",
+     .body = RECOVERS("recovery='resume' checkpoint='15s'",
+                      EVEN("100") OTHER("rate='200/s'") WORK("cost='11ms' queue='200' pe='p'")
+                          OP("next", "Work", "work other", "cost='1.3ms' queue='500' pe='p'")
+                              SINK("next"))},
+    {"checkpoint/results-set-aside",
+     .body = RECOVERS("recovery='resume' checkpoint='5s' checkpoint-timeout='8s'",
+                      EVEN("100") OTHER("rate='50/s'") WORK("cost='15ms' queue='900'")
+                          OP("sum", "Aggregate", "other", "window='2s' queue='20'")
+                              OP("out", "Sink", "work sum", "queue='200'"))},
+    {"rollback/over-a-link",
+     .body = "<platform bandwidth='1Gbit/s' failure-detection='1s'/>" THREE_HOSTS RECOVERS(
+         RESUME, SOURCE("arrivals='even' rate='50/s' host='h1'") WORK("host='h2'") SINK("work"))
+         FAULT("crash at='55s' operator='work'")},
+    {"rollback/with-latency",
+     .body = "<platform latency='2ms'/>" THREE_HOSTS RECOVERS(
+         RESUME, SOURCE("arrivals='even' rate='200/s' host='h1'") WORK("host='h1' queue='100'")
+                     OP("out", "Sink", "work", "parallelism='3' queue='100'"))
+         FAULT("crash at='55s' operator='work'")},
+    {"credits/same-key-groups",
+     .body = APP(KEYS("uniform(10000)") WORK("parallelism='2' route='key' queue='50'")
+                     OP("next", "Work", "work", "cost='11ms' parallelism='2' route='key'")
+                         SINK("next"))},
+    {"credits/skewed-senders-of-the-dead",
+     .body = "<platform failure-detection='20s'/>" APP(
+         KEYS("hot(500,0.3)") WORK("parallelism='3' route='key'")
+             OP("out", "Sink", "work", "queue='300'")) FAULT("crash at='30s' operator='out'")},
+    {"credits/sender-starts-after-a-death",
+     .body = "<platform failure-detection='10s'/>" APP(
+         EVEN("60") WORK("parallelism='3' queue='50'")
+             OP("out", "Sink", "work", "queue='3000'"))
+         "<faults><crash at='30s' operator='work'/><crash at='39s' operator='out'/></faults>"},
+    {"stall/across-a-step",
+     .body = "<trace name='load' shape='step' base='50/s' peak='500/s' at='60s' for='10s' "
+             "length='120s'/>" APP(SOURCE("arrivals='even' trace='load'") SINK("src"))
+                 FAULT("stall at='30s' for='40s' operator='src' partition='0'")},
     {"service/called-twice",
      .body = "<service name='db' capacity='1'/>" APP(
          EVEN("100") WORK("wait='10ms' calls='db' pe='p' parallelism='2'")
@@ -274,6 +314,20 @@ static void test_partition(gconstpointer fault)
         g_assert_cmpfloat_with_epsilon(trial_figure(trial, names[i]), expected[i], 5);
 }
 
+/* The old replicas' queues are joined end to end, so the oldest tuples of the last wait longest. */
+static void test_order_after_a_rescale(void)
+{
+    const char *body = APP(EVEN("100") WORK("cost='60ms' parallelism='3'") SINK("work"))
+        EVENT("50s", "rescale", "work 8");
+    g_autoptr(Trial) trial = trial_new();
+
+    flow_run(trial, RUN, body);
+
+    double found = trial_figure(trial, "latency_p99_s");
+    TUPLE_RUN
+    assert_figure("latency_p99_s", found, 0.05);
+}
+
 /* `work` needs 1.5 replicas for all of the stream. */
 static void test_load_of_a_branch(void)
 {
@@ -312,6 +366,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/flow/partition/endless", "", test_partition);
     g_test_add_data_func("/flow/partition/within-the-lease", "for='1s'", test_partition);
     g_test_add_data_func("/flow/partition/beyond-the-lease", "for='15s'", test_partition);
+    g_test_add_func("/flow/rescale/order", test_order_after_a_rescale);
     g_test_add_func("/flow/load/branch", test_load_of_a_branch);
     g_test_add_func("/flow/load/join", test_load_behind_a_join);
     return g_test_run();
