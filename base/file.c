@@ -1,7 +1,8 @@
-/* Hashes a file in constant memory, and reads its first bytes. */
+/* Hashes a file in constant memory, reads its first bytes, and compares paths. */
 #include "base/file.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 char *file_sha256(const char *path)
 {
@@ -27,4 +28,13 @@ void file_read_head(const char *path, char *head, size_t size)
         head[fread(head, 1, size - 1, file)] = '\0';
         (void)fclose(file);
     }
+}
+
+gboolean file_is_same(const char *path, const char *other_path)
+{
+    struct stat one;
+    struct stat other;
+
+    return other_path != NULL && stat(path, &one) == 0 && stat(other_path, &other) == 0 &&
+           other.st_dev == one.st_dev && other.st_ino == one.st_ino;
 }

@@ -8,3 +8,6 @@ char *file_sha256(const char *path);
 
 /* Puts its first bytes and a terminator in `head`, or leaves that alone if it cannot be opened. */
 void file_read_head(const char *path, char *head, size_t size);
+
+/* Whether both paths lead to one file or folder that exists. `other_path` may be NULL. */
+gboolean file_is_same(const char *path, const char *other_path);

@@ -41,15 +41,6 @@ static const struct {
     [OUTPUT_NEW] = {"", NULL},
 };
 
-static gboolean is_same_file(const char *path, const char *other_path)
-{
-    struct stat one;
-    struct stat other;
-
-    return other_path != NULL && stat(path, &one) == 0 && stat(other_path, &other) == 0 &&
-           other.st_dev == one.st_dev && other.st_ino == one.st_ino;
-}
-
 static gboolean is_of_kind(const char *path, OutputKind kind)
 {
     char start[4096] = "";
@@ -62,7 +53,7 @@ static gboolean is_of_kind(const char *path, OutputKind kind)
 
 gboolean output_check_input(const char *path, const char *input, GError **error)
 {
-    return force || !is_same_file(path, input) ||
+    return force || !file_is_same(path, input) ||
            spyhop_bad_input(error, "%s: this file is an input; name another, or add --force", path);
 }
 
@@ -72,7 +63,7 @@ gboolean output_check(const char *path, OutputKind kind, Store *source, GError *
 
     if (path == NULL || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return TRUE;
-    if (source != NULL && is_same_file(path, store_path(source)))
+    if (source != NULL && file_is_same(path, store_path(source)))
         return spyhop_bad_input(error, "%s: this is the database itself; name another file", path);
     if (!force && status.st_size > 0 && !is_of_kind(path, kind))
         return spyhop_bad_input(error, "%s: it exists%s; name another file, or add --force", path,

@@ -1,4 +1,5 @@
 /* Builds each application that needs no params, and checks it against the rest of the scenario. */
+#include "base/file.h"
 #include "base/format.h"
 #include "scenarios/loader/loading.h"
 
@@ -54,6 +55,52 @@ static gboolean hash_file_params(Loading *loading, const OrcaVertex *vertex, GEr
     return TRUE;
 }
 
+/* Producers come before their consumers, and so do their edges. */
+static gboolean leads_to(const OrcaGraph *graph, const OrcaVertex *from, const OrcaVertex *to)
+{
+    g_autofree gboolean *reached = g_new0(gboolean, graph->vertex_count);
+
+    reached[from - graph->vertices] = TRUE;
+    FOR_EACH_IN (const OrcaEdge, edge, graph->edges, graph->edge_count)
+        reached[edge->to] |= reached[edge->from];
+    return reached[to - graph->vertices];
+}
+
+/* Whether it reads the file or, with `feeds`, scans the folder that has it. */
+static gboolean reads_file(const OrcaVertex *reader, const char *path, gboolean feeds)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+
+    for (const OrcaParam *param = reader->kind->params; param != NULL && param->name != NULL;
+         param++) {
+        const char *input = orca_params_get(reader->params, param->name)->text;
+
+        if (param->type == ORCA_PARAM_FILE &&
+            (file_is_same(input, path) || (feeds && file_is_same(input, folder))))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* A relative path is in the run's working folder, which holds no input. */
+static gboolean check_sink_file(const OrcaGraph *graph, const OrcaVertex *sink, GError **error)
+{
+    const char *path = g_str_equal(sink->kind->name, "FileSink") && sink->params != NULL
+                           ? orca_params_get(sink->params, "file")->text
+                           : "";
+
+    if (!g_path_is_absolute(path))
+        return TRUE;
+    FOR_EACH_IN (const OrcaVertex, reader, graph->vertices, graph->vertex_count) {
+        if (reads_file(reader, path, leads_to(graph, reader, sink)))
+            return orca_node_error(PLACE_OF(sink), error,
+                                   "'%s' would append to %s, which '%s' reads; write to a file "
+                                   "that is no input",
+                                   sink->name, path, reader->name);
+    }
+    return TRUE;
+}
+
 static void warn_of_open_ports(Loading *loading, const OrcaGraph *graph, const OrcaVertex *vertex)
 {
     uint32_t port = 0;
@@ -99,7 +146,7 @@ static gboolean check_graph(Loading *loading, const OrcaNode *application, const
                             GError **error)
 {
     FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
-        if (!hash_file_params(loading, vertex, error))
+        if (!hash_file_params(loading, vertex, error) || !check_sink_file(graph, vertex, error))
             return FALSE;
         warn_of_open_ports(loading, graph, vertex);
         warn_of_ignored_selectivity(loading, vertex);

@@ -88,6 +88,29 @@ static void test_move_keeps_place(void)
 }
 
 /* Two files with different headers grow in turn. */
+static void test_sink_on_its_own_input(void)
+{
+    static const char *const cases[][2] = {
+        {"kind='FileSource' file='inbox/in.csv'", "inbox/in.csv"},
+        {"kind='FileSource' file='inbox/in.csv'", "inbox/../inbox/in.csv"},
+        {"kind='DirectorySource' directory='inbox'", "inbox/new.csv"},
+    };
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_write(trial, "inbox/in.csv", CLEAN);
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *operators =
+            g_strdup_printf("<operator name='in' %s/><operator name='on' kind='Merge' input='in'/>"
+                            "<operator name='out' kind='FileSink' input='on' file='%s'/>",
+                            cases[i][0], trial_path(trial, cases[i][1]));
+
+        job_write(trial, "10s", operators, "");
+        trial_refused(trial, "scenario.xml:*'out' would append to *, which 'in' reads", "sim",
+                      "scenario.xml", NULL);
+    }
+    g_assert_cmpstr(trial_read(trial, "inbox/in.csv"), ==, CLEAN);
+}
+
 static void test_directory(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -147,6 +170,7 @@ int main(int argc, char **argv)
     g_test_add_func("/files/rows-behind-a-hash", test_rows_behind_a_hash);
     g_test_add_func("/files/bad-rows", test_bad_rows);
     g_test_add_func("/files/move-keeps-place", test_move_keeps_place);
+    g_test_add_func("/files/sink-on-its-own-input", test_sink_on_its_own_input);
     g_test_add_func("/files/directory", test_directory);
     g_test_add_func("/files/tcp-in-simulation", test_tcp_in_simulation);
     g_test_add_func("/files/store", test_store);
