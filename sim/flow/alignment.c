@@ -1,8 +1,13 @@
 /* The alignment of barriers: tuples that follow a barrier are set aside until the receiver has had
  * a barrier from every sender. They keep their credits meanwhile. */
+#include "sim/flow/alignment.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/barriers.h"
+#include "sim/flow/due_times.h"
+#include "sim/flow/queues.h"
+#include "sim/flow/region.h"
 
 /* In tuples. */
 #define ROUNDING 1e-6
@@ -43,7 +48,8 @@ static double *sent_ahead(const FlowLink *link, const FlowWorker *worker)
 {
     if (link->set_aside == NULL || (link->in_part && !worker->is_ahead))
         return NULL;
-    return &link->set_aside->by_replica[MIN(worker->pe->replica, link->set_aside->replica_count - 1)];
+    return &link->set_aside
+                ->by_replica[MIN(worker->pe->replica, link->set_aside->replica_count - 1)];
 }
 
 /* The most that one replica can send ahead. Credits that a dead receiver has do not come back. */

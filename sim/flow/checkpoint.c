@@ -1,9 +1,17 @@
 /* Checkpoints as costs: barriers wait their turn in queues, snapshots stop PEs, parts take their
  * share of a host's link, and a rollback puts what was read since back into the logs. */
+#include "sim/flow/checkpoint.h"
+
 #include <math.h>
 
 #include "orca/model/checkpoint.h"
-#include "sim/flow/state.h"
+#include "sim/flow/alignment.h"
+#include "sim/flow/barriers.h"
+#include "sim/flow/engine.h"
+#include "sim/flow/example_tuples.h"
+#include "sim/flow/panes.h"
+#include "sim/flow/partitions.h"
+#include "sim/flow/region.h"
 #include "world/model/upload.h"
 
 /* A barrier that waits, and a part on a link, are looked at this often at least. */
@@ -12,26 +20,6 @@
 
 /* Enough for work that costs nothing. */
 #define MOMENT_S 1e-6
-
-/* In tuples: a barrier with less than this ahead of it has arrived. */
-#define AT_THE_FRONT 1e-3
-
-typedef enum {
-    BARRIER_UPSTREAM,
-    BARRIER_QUEUED,
-    BARRIER_SNAPSHOT,
-    BARRIER_PASSED,
-} BarrierPhase;
-
-/* At one operator. */
-typedef struct {
-    BarrierPhase phase;
-    double position; /* in its stage's stream */
-    int64_t until_ns;
-    gboolean in_part; /* it has left some replicas */
-    GHashTable *left; /* those, as a set of FlowPe; NULL until the first */
-    double late_s;    /* the time in queues that chance builds, so far */
-} Barrier;
 
 /* One lane's part. Those of a PE that dies stay until the site gives the checkpoint up. */
 typedef struct {
@@ -47,16 +35,6 @@ typedef struct {
     int64_t began_ns;
     int64_t moved_ns;
 } Part;
-
-struct FlowCheckpoint {
-    uint32_t number;
-    int64_t wake_ns;
-    Barrier *barriers;     /* by vertex */
-    gboolean *ahead;       /* by edge: a barrier has come over it, and waits for others */
-    uint32_t *first_parts; /* by unit */
-    GArray *parts;
-    guint parts_due;
-};
 
 static Part *part_of(const FlowVertex *vertex, uint32_t replica)
 {
@@ -77,7 +55,7 @@ void flow_checkpoint_begin(FlowJob *job, uint32_t number)
     flow_checkpoint_end(job);
     *checkpoint = (FlowCheckpoint){number,
                                    job->engine->now_ns,
-                                   g_new0(Barrier, graph->vertex_count),
+                                   g_new0(FlowBarrier, graph->vertex_count),
                                    g_new0(gboolean, graph->edge_count),
                                    g_new(uint32_t, graph->unit_count),
                                    .parts = g_array_new(FALSE, FALSE, sizeof(Part))};
@@ -122,120 +100,6 @@ static void set_paused(const FlowVertex *vertex, gboolean paused)
     }
 }
 
-static gboolean can_snapshot(const FlowPe *pe)
-{
-    return pe != NULL && !pe->hung && pe->snapshots == 0;
-}
-
-static Barrier *barrier_at(const FlowVertex *vertex)
-{
-    return &vertex->job->checkpoint->barriers[vertex - vertex->job->vertices];
-}
-
-static gboolean has_left(const Barrier *barrier, const FlowPe *pe)
-{
-    return barrier->left != NULL && g_hash_table_contains(barrier->left, pe);
-}
-
-gboolean flow_barrier_has_left(const FlowStage *stage, const FlowWorker *worker)
-{
-    return stage->head->job->checkpoint != NULL && has_left(barrier_at(stage->head), worker->pe);
-}
-
-FlowAhead flow_barrier_ahead(const FlowStage *stage, uint32_t edge)
-{
-    const FlowJob *job = stage->head->job;
-    const FlowUnit *unit = stage->head->unit;
-
-    if (job->checkpoint == NULL || !job->checkpoint->ahead[edge])
-        return FLOW_AHEAD_NONE;
-    if (job->checkpoint->barriers[job->graph->edges[edge].from].phase == BARRIER_PASSED)
-        return FLOW_AHEAD_ALL;
-
-    const Barrier *barrier = barrier_at(stage->head);
-    if (stage->replica != ORCA_NO_INDEX)
-        return stage->replica < unit->parallelism &&
-                       has_left(barrier, flow_slot(unit, stage->replica)->pe)
-                   ? FLOW_AHEAD_ALL
-                   : FLOW_AHEAD_NONE;
-    FOR_EACH_VALUE (FlowSlot, slot, unit->slots) {
-        if (slot->pe != NULL && !slot->pe->hung && !has_left(barrier, slot->pe))
-            return barrier->left != NULL ? FLOW_AHEAD_SOME : FLOW_AHEAD_NONE;
-    }
-    return FLOW_AHEAD_ALL;
-}
-
-static double tuples_before(const Barrier *barrier, const FlowStage *stage, const FlowWorker *worker)
-{
-    double tuples = *worker->level - worker->share * (stage->entered - barrier->position);
-
-    return tuples >= AT_THE_FRONT ? tuples : 0;
-}
-
-static gboolean queues_barriers(const FlowVertex *vertex)
-{
-    return vertex->queues != NULL && vertex->spec->imports == NULL;
-}
-
-/* A window's results go out before a barrier does. An operator that has taken its snapshot waits
- * for any that it calls to take theirs. */
-double flow_barrier_distance(const FlowStage *stage, const FlowWorker *worker)
-{
-    const FlowCheckpoint *checkpoint = stage->head->job->checkpoint;
-    const Barrier *barrier = barrier_at(stage->head);
-    gboolean awaits_callee = FALSE;
-
-    FOR_EACH_VALUE (FlowPart, part, stage->parts) {
-        const OrcaVertex *spec = part->vertex->spec;
-
-        if (part->vertex->window.is_closing)
-            return INFINITY;
-        for (uint32_t i = spec->first_edge; i < spec->first_edge + spec->edge_count; i++)
-            awaits_callee |= checkpoint->ahead[i] && stage->head->job->graph->edges[i].direct;
-    }
-    if (awaits_callee && barrier->phase == BARRIER_PASSED)
-        return 0;
-    if (barrier->phase != BARRIER_QUEUED || !queues_barriers(stage->head) ||
-        has_left(barrier, worker->pe))
-        return INFINITY;
-    return tuples_before(barrier, stage, worker);
-}
-
-void flow_barriers_notice(const FlowRegion *region)
-{
-    FOR_EACH (FlowStage, stage, region->stages) {
-        FlowCheckpoint *checkpoint = stage->head->job->checkpoint;
-
-        for (guint i = 0; checkpoint != NULL && i < stage->workers->len; i++) {
-            if (flow_barrier_distance(stage, &g_array_index(stage->workers, FlowWorker, i)) == 0)
-                checkpoint->wake_ns = region->engine->now_ns;
-        }
-    }
-}
-
-static void align(FlowJob *job)
-{
-    FlowCheckpoint *checkpoint = job->checkpoint;
-
-    for (uint32_t i = 0; i < job->graph->edge_count; i++) {
-        const OrcaEdge *edge = &job->graph->edges[i];
-        const Barrier *from = &checkpoint->barriers[edge->from];
-        gboolean waits = checkpoint->barriers[edge->to].phase == BARRIER_UPSTREAM;
-        gboolean passed = from->phase == BARRIER_PASSED;
-        gboolean ahead = edge->direct
-                             ? passed && checkpoint->barriers[edge->to].phase <= BARRIER_QUEUED
-                             : waits && (passed || from->in_part);
-
-        if (edge->direct && waits)
-            checkpoint->barriers[edge->to].in_part = from->in_part;
-        if (ahead != checkpoint->ahead[i])
-            flow_region_touch(job->region);
-        checkpoint->ahead[i] = ahead;
-        if (!edge->direct && !waits)
-            flow_alignment_end(job->vertices[edge->to].stages);
-    }
-}
-
 void flow_checkpoint_end(FlowJob *job)
 {
     if (job->checkpoint == NULL)
@@ -247,7 +111,7 @@ void flow_checkpoint_end(FlowJob *job)
             flow_alignment_end(job->vertices[job->graph->edges[i].to].stages);
     }
 
-    FOR_EACH_IN (const Barrier, barrier, job->checkpoint->barriers, job->graph->vertex_count) {
+    FOR_EACH_IN (const FlowBarrier, barrier, job->checkpoint->barriers, job->graph->vertex_count) {
         if (barrier->phase == BARRIER_QUEUED)
             flow_region_touch(job->region);
     }
@@ -382,67 +246,8 @@ static int64_t move_part(FlowJob *job, Part *part)
     return now_ns + (int64_t)ceil(MIN(part->bytes / part->bytes_per_s, guess_s) * NS_PER_S);
 }
 
-static gboolean is_at_the_front(const FlowVertex *vertex, const Barrier *barrier, const FlowPe *pe)
-{
-    if (!queues_barriers(vertex))
-        return TRUE;
-
-    FlowQueue *queue = flow_queue(vertex, pe->replica);
-    FlowWorker worker = {.share = pe->tasks[vertex->task].share, .level = &queue->level};
-    return tuples_before(barrier, vertex->stages, &worker) == 0;
-}
-
-static gboolean can_leave(const FlowVertex *vertex, const Barrier *barrier, const FlowPe *pe)
-{
-    return !vertex->window.is_closing && can_snapshot(pe) && is_at_the_front(vertex, barrier, pe);
-}
-
-/* Lets the barrier leave the replicas that are ready. TRUE if all of them are. */
-static gboolean leave_replicas(const FlowVertex *vertex, Barrier *barrier)
-{
-    const FlowUnit *unit = vertex->unit;
-    gboolean all = TRUE;
-
-    for (uint32_t replica = 0; replica < unit->parallelism; replica++)
-        all &= !flow_is_member(unit, replica) ||
-               can_leave(vertex, barrier, flow_slot(unit, replica)->pe);
-    for (uint32_t replica = 0; !all && replica < unit->parallelism; replica++) {
-        FlowPe *pe = flow_slot(unit, replica)->pe;
-
-        if (!can_leave(vertex, barrier, pe) || has_left(barrier, pe))
-            continue;
-        flow_region_touch(vertex->job->region);
-        if (barrier->left == NULL)
-            barrier->left = g_hash_table_new(NULL, NULL);
-        g_hash_table_add(barrier->left, pe);
-        barrier->in_part = TRUE;
-    }
-    return all;
-}
-
-/* The mean of the longest wait among its replicas, if those that are busy wait exponentially. */
-static double wait_by_chance_s(const FlowVertex *vertex)
-{
-    double sum_s = 0;
-    double all_idle = 1;
-    double count = 0;
-
-    if (!queues_barriers(vertex))
-        return 0;
-    FOR_EACH_VALUE (FlowWorker, worker, vertex->stages->workers) {
-        double load = MIN(1, worker->rate * worker->serve_s);
-
-        if (load == 0)
-            continue;
-        all_idle *= 1 - load;
-        sum_s += (1 - all_idle) / ++count * worker->pe->tasks[vertex->task].mean_queue /
-                 worker->rate / load;
-    }
-    return sum_s;
-}
-
 /* Returns when to look again. */
-static int64_t move_barrier(FlowVertex *vertex, uint32_t index, Barrier *barrier)
+static int64_t move_barrier(FlowVertex *vertex, uint32_t index, FlowBarrier *barrier)
 {
     FlowJob *job = vertex->job;
     int64_t now_ns = job->engine->now_ns;
@@ -455,8 +260,8 @@ static int64_t move_barrier(FlowVertex *vertex, uint32_t index, Barrier *barrier
             barrier->position = vertex->stages->entered;
 
         /* The region follows a barrier that waits, and says when it has come to the front. */
-        gboolean all = leave_replicas(vertex, barrier);
-        barrier->late_s += all ? wait_by_chance_s(vertex) : 0;
+        gboolean all = flow_barrier_leave(vertex, barrier);
+        barrier->late_s += all ? flow_barrier_chance_wait_s(vertex) : 0;
         if (all == has_waited)
             flow_region_touch(job->region);
         barrier->phase = BARRIER_QUEUED;
@@ -496,21 +301,21 @@ static void move(FlowJob *job)
     checkpoint->wake_ns = NEVER_NS;
     for (uint32_t index = 0; index < graph->vertex_count; index++) {
         const OrcaVertex *spec = &graph->vertices[index];
-        Barrier *barrier = &checkpoint->barriers[index];
+        FlowBarrier *barrier = &checkpoint->barriers[index];
 
         if (!behind[index] && barrier->phase != BARRIER_PASSED) {
             int64_t wake_ns = move_barrier(&job->vertices[index], index, barrier);
             checkpoint->wake_ns = MIN(checkpoint->wake_ns, wake_ns);
         }
         for (uint32_t i = spec->first_edge; i < spec->first_edge + spec->edge_count; i++) {
-            Barrier *next = &checkpoint->barriers[graph->edges[i].to];
+            FlowBarrier *next = &checkpoint->barriers[graph->edges[i].to];
 
             behind[graph->edges[i].to] |= barrier->phase != BARRIER_PASSED;
             if (next->phase == BARRIER_UPSTREAM)
                 next->late_s = MAX(next->late_s, barrier->late_s);
         }
     }
-    align(job);
+    flow_barriers_align(job);
     FOR_EACH_VALUE (Part, part, checkpoint->parts) {
         if (part->operators_due > 0 || part->chunks == NULL)
             continue;

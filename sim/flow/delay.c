@@ -1,9 +1,12 @@
 /* Estimates the latency that rates alone do not show: service, the network, and the short queues
  * that chance builds below capacity. Each replica is a G/G/1 queue (Kingman's formula, with the
  * correction of Kraemer and Langenbach-Belz for smooth arrivals). */
+#include "sim/flow/delay.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/engine.h"
+#include "sim/flow/wan.h"
 
 /* Closer to capacity than this, no queue reaches its steady state within a run. */
 #define TOP_LOAD 0.9999
@@ -233,7 +236,9 @@ static void follow_load(FlowStage *stage, double now_s)
     gboolean is_loaded = FALSE;
 
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
-        is_loaded |= keeps_up(worker) && (worker->lane_use != NULL ? thread_load(stage, worker) : worker->rate * worker->serve_s) > HIGH_LOAD;
+        is_loaded |= keeps_up(worker) &&
+                     (worker->lane_use != NULL ? thread_load(stage, worker)
+                                               : worker->rate * worker->serve_s) > HIGH_LOAD;
     if (!stage->is_loaded)
         stage->loaded_since_s = now_s;
     stage->is_loaded = is_loaded;

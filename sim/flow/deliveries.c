@@ -1,5 +1,5 @@
 /* The latencies of what reaches sinks in a span of time. */
-#include "sim/flow/state.h"
+#include "sim/flow/deliveries.h"
 
 /* A stream is not followed further back once it is less than this share of what is delivered. */
 #define MIN_SHARE 0.005

@@ -1,8 +1,14 @@
 /* Service demands: what one tuple leads to and costs, as selectivities, service times and
  * capacities. */
+#include "sim/flow/demands.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/alignment.h"
+#include "sim/flow/credit_windows.h"
+#include "sim/flow/engine.h"
+#include "sim/flow/wan.h"
+#include "sim/flow/windows.h"
 
 #define ANSWER_TOLERANCE 1e-7
 
@@ -273,14 +279,19 @@ void flow_find_demands(FlowRegion *region)
 {
     FOR_EACH (FlowStage, stage, region->stages) {
         /* A credit goes round: to the receiver with a tuple, and back. */
-        double trip_s = 2 * ns_to_seconds(stage->head->job->site->platform->latency_ns) / stage->room;
+        double trip_s =
+            2 * ns_to_seconds(stage->head->job->site->platform->latency_ns) / stage->room;
         gboolean cut_off = flow_wan_reachable(stage) == 0;
 
         stage->capacity = 0;
         FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
             find_worker_demand(stage, worker);
             worker->capacity = cut_off || worker->pe->hung || worker->pe->retiring ||
-                                       worker->pe->paused || worker->pe->snapshots > 0 || worker->is_blocked ? 0 : 1 / MAX(MAX(worker->serve_s, worker->is_remote ? trip_s : 0), 1 / FLOW_TOP_RATE_PER_S);
+                                       worker->pe->paused || worker->pe->snapshots > 0 ||
+                                       worker->is_blocked
+                                   ? 0
+                                   : 1 / MAX(MAX(worker->serve_s, worker->is_remote ? trip_s : 0),
+                                             1 / FLOW_TOP_RATE_PER_S);
             stage->capacity += worker->capacity;
         }
         if (region->limits->len > 0)

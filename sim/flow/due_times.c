@@ -2,9 +2,12 @@
  *
  * A source's come from its arrivals. A queue keeps marks: the due times that came in at certain
  * positions of its stream, between which they are taken to rise evenly. */
+#include "sim/flow/due_times.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/partitions.h"
+#include "sim/flow/queues.h"
 
 /* In tuples. A span's ends look just inside it, since due times jump where a source fell silent. */
 #define EPSILON 1e-3
@@ -95,8 +98,9 @@ static FlowDue due_from_marks(const FlowStage *stage, double position)
 
 void flow_add_mark(FlowStage *stage, FlowMark mark)
 {
-    const FlowMark *last =
-        stage->marks->len > 0 ? &g_array_index(stage->marks, FlowMark, stage->marks->len - 1) : NULL;
+    const FlowMark *last = stage->marks->len > 0
+                               ? &g_array_index(stage->marks, FlowMark, stage->marks->len - 1)
+                               : NULL;
 
     if (last != NULL && mark.position - last->position < MAX_JUMP_TUPLES &&
         (fabs(mark.due.mean_s - last->due.mean_s) > MIN_JUMP_S ||
@@ -126,7 +130,8 @@ static void copy_marks(FlowStage *stage, const FlowStage *from, double front, do
         if (share > 0 && share < 1)
             flow_add_mark(stage, (FlowMark){position + tuples * share, mark.due});
     }
-    flow_add_mark(stage, (FlowMark){position + tuples, due_from_marks(from, from->entered - EPSILON)});
+    flow_add_mark(stage,
+                  (FlowMark){position + tuples, due_from_marks(from, from->entered - EPSILON)});
 }
 
 void flow_marks_concatenate(FlowStage *stage)

@@ -1,7 +1,17 @@
 /* The flow engine as the simulated world sees it: commands in, time on, samples and books out. */
+#include "sim/flow/engine.h"
+
 #include "base/format.h"
 #include "orca/model/catalog.h"
-#include "sim/flow/state.h"
+#include "sim/flow/checkpoint.h"
+#include "sim/flow/job.h"
+#include "sim/flow/metrics.h"
+#include "sim/flow/partitions.h"
+#include "sim/flow/pe.h"
+#include "sim/flow/rebalance.h"
+#include "sim/flow/region.h"
+#include "sim/flow/replay.h"
+#include "sim/flow/wan.h"
 
 /* So many regions are woken between two chances to notice Ctrl-C. */
 #define WAKES_PER_CALL 4096

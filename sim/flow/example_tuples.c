@@ -1,11 +1,15 @@
 /* Example tuples for an operator: the first that its sources offer in the run, run through the
  * operators that lie between. They show what a condition lets through, and how a field spreads as a
  * key. */
+#include "sim/flow/example_tuples.h"
+
 #include <math.h>
 
 #include "io/source_log.h"
 #include "orca/pe/tuple_format.h"
-#include "sim/flow/state.h"
+#include "sim/flow/engine.h"
+#include "sim/flow/job.h"
+#include "sim/flow/windows.h"
 
 /* A share of one half is then found to within 0.2%. It divides evenly among most port counts. */
 #define EXAMPLE_COUNT 50400

@@ -1,7 +1,18 @@
 /* Integrates a region's levels, counters and books over time, at their present rates. */
+#include "sim/flow/integrate.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/alignment.h"
+#include "sim/flow/credits.h"
+#include "sim/flow/deliveries.h"
+#include "sim/flow/demands.h"
+#include "sim/flow/due_times.h"
+#include "sim/flow/panes.h"
+#include "sim/flow/partitions.h"
+#include "sim/flow/queues.h"
+#include "sim/flow/wan.h"
+#include "sim/flow/warnings.h"
 
 /* A level this close to its goal, as a share of the way there, has reached it. */
 #define ARRIVAL_TOLERANCE 1e-9

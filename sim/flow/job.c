@@ -1,7 +1,21 @@
 /* A job's operators, its sources' logs, and where its replicas are believed to be. */
+#include "sim/flow/job.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/alignment.h"
+#include "sim/flow/checkpoint.h"
+#include "sim/flow/engine.h"
+#include "sim/flow/example_tuples.h"
+#include "sim/flow/panes.h"
+#include "sim/flow/partitions.h"
+#include "sim/flow/rebalance.h"
+#include "sim/flow/region.h"
+#include "sim/flow/replay.h"
+#include "sim/flow/wan.h"
+#include "sim/flow/warnings.h"
+#include "sim/flow/windows.h"
+#include "sim/flow/wiring.h"
 #include "world/model/spikes.h"
 
 /* A heavier tail than this is not felt in the length of a run. */

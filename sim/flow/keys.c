@@ -1,7 +1,11 @@
 /* How the tuples that reach a keyed operator spread over its key groups. */
+#include "sim/flow/keys.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/engine.h"
+#include "sim/flow/example_tuples.h"
+#include "sim/flow/windows.h"
 
 static double expected_distinct(double keys, double share_each, double tuples)
 {

@@ -1,7 +1,9 @@
 sim_flow_sources = files(
   'alignment.c',
   'arrivals.c',
+  'barriers.c',
   'checkpoint.c',
+  'credit_windows.c',
   'credits.c',
   'delay.c',
   'deliveries.c',

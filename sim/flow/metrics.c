@@ -2,9 +2,16 @@
  *
  * Arrivals are ahead of their even rate, or behind it, by a drift. That drift passes through every
  * operator that keeps up, and is absorbed by the first that has a queue. */
+#include "sim/flow/metrics.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/alignment.h"
+#include "sim/flow/demands.h"
+#include "sim/flow/due_times.h"
+#include "sim/flow/partitions.h"
+#include "sim/flow/region.h"
+#include "sim/flow/windows.h"
 
 /* What a queue has absorbed, and what chance gave one replica, fades by this at each sample, so
  * that counters stay close to the books. */

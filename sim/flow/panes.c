@@ -3,10 +3,16 @@
  * Input is counted in panes of due time. When a window closes, its results go out with the next
  * fraction of a tuple, the trigger, at a selectivity that is zero otherwise. So they are a burst
  * like any other: it fills queues, and holds the operator back until it has left. */
+#include "sim/flow/panes.h"
+
 #include <math.h>
 
 #include "orca/model/state_blob.h"
-#include "sim/flow/state.h"
+#include "sim/flow/demands.h"
+#include "sim/flow/due_times.h"
+#include "sim/flow/queues.h"
+#include "sim/flow/region.h"
+#include "sim/flow/windows.h"
 
 /* In tuples, and as a share of the window's. */
 #define MIN_TRIGGER 0.01

@@ -3,10 +3,12 @@
  * A position counts the arrivals of all partitions together. A replica takes the oldest tuple of
  * its partitions first, so one that is ahead waits until the others have caught up with it.
  * Partitions that are stalled or have no owner are in one more stage, which nobody reads. */
+#include "sim/flow/partitions.h"
+
 #include <math.h>
 
 #include "orca/model/checkpoint.h"
-#include "sim/flow/state.h"
+#include "sim/flow/wiring.h"
 
 static uint32_t count_of(const FlowVertex *source)
 {

@@ -1,5 +1,17 @@
 /* One incarnation of a PE, from its start to its retirement or death. */
-#include "sim/flow/state.h"
+#include "sim/flow/pe.h"
+
+#include "sim/flow/checkpoint.h"
+#include "sim/flow/credits.h"
+#include "sim/flow/demands.h"
+#include "sim/flow/engine.h"
+#include "sim/flow/example_tuples.h"
+#include "sim/flow/metrics.h"
+#include "sim/flow/panes.h"
+#include "sim/flow/queues.h"
+#include "sim/flow/rebalance.h"
+#include "sim/flow/region.h"
+#include "sim/flow/replay.h"
 
 static FlowVertex *vertex_of(const FlowPe *pe, uint32_t task)
 {

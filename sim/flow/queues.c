@@ -1,8 +1,8 @@
 /* The queues of a stage's replicas. Each gets a fixed share of the input and works at its own
  * pace, so the first to be full holds the senders back while the others may be empty. */
-#include <math.h>
+#include "sim/flow/queues.h"
 
-#include "sim/flow/state.h"
+#include <math.h>
 
 /* A level within this share of the room is full, and one beyond it is over-full. */
 #define FULL_TOLERANCE 1e-9

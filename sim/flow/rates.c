@@ -2,9 +2,13 @@
  *
  * Arrivals go forward through empty queues, and limits go backward through full ones. One pass each
  * way is exact unless several senders share a limit; then the passes repeat until it holds. */
+#include "sim/flow/rates.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/credits.h"
+#include "sim/flow/queues.h"
+#include "sim/flow/wan.h"
 
 #define MAX_ROUNDS 200
 #define RATE_TOLERANCE 1e-10
@@ -97,7 +101,8 @@ static double gather(FlowStage *stage)
         link->rate = link->use.stage->rate * link->use.amount;
         if (link->set_aside != NULL) {
             link->set_aside->per_s =
-                link->in_part ? MIN(link->rate, link->use.stage->ahead_rate * link->use.amount) : link->rate;
+                link->in_part ? MIN(link->rate, link->use.stage->ahead_rate * link->use.amount)
+                              : link->rate;
             link->rate -= link->set_aside->per_s;
         }
         *(link->lossy ? &lossy : &lossless) += link->rate;

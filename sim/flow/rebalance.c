@@ -1,6 +1,11 @@
 /* Replicas that come and go beside each other: which of them get an operator's input, and what
  * waits while it has no owner. */
-#include "sim/flow/state.h"
+#include "sim/flow/rebalance.h"
+
+#include "sim/flow/engine.h"
+#include "sim/flow/pe.h"
+#include "sim/flow/queues.h"
+#include "sim/flow/region.h"
 
 void flow_unit_follow_route(FlowUnit *unit, const OrcaCommand *route)
 {

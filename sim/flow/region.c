@@ -1,7 +1,14 @@
 /* When each region is next due, and what it does then. */
+#include "sim/flow/region.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/demands.h"
+#include "sim/flow/integrate.h"
+#include "sim/flow/job.h"
+#include "sim/flow/replicas.h"
+#include "sim/flow/solve.h"
+#include "sim/flow/wiring.h"
 
 /* While tuples queue, their ages are followed in spans that double between these lengths. */
 #define MIN_SPAN_NS (NS_PER_S / 2)
@@ -74,7 +81,8 @@ static double queued_on_link(const FlowStage *source)
 
         FOR_EACH_VALUE (FlowWorker, receiver, link->to->workers) {
             if (receiver->share * link->use.amount > 0)
-                tuples = MIN(tuples, (credits->window - queued) / (receiver->share * link->use.amount));
+                tuples =
+                    MIN(tuples, (credits->window - queued) / (receiver->share * link->use.amount));
         }
     }
     return tuples < INFINITY ? MAX(tuples, 0) : 0;

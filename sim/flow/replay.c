@@ -1,5 +1,11 @@
 /* Takes a job back to a checkpoint: empties its queues, and refills its sources' logs. */
-#include "sim/flow/state.h"
+#include "sim/flow/replay.h"
+
+#include "sim/flow/integrate.h"
+#include "sim/flow/panes.h"
+#include "sim/flow/partitions.h"
+#include "sim/flow/queues.h"
+#include "sim/flow/region.h"
 #include "world/model/spikes.h"
 
 static void count_replay(FlowEngine *engine, double tuples)

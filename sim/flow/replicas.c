@@ -1,9 +1,16 @@
 /* Assigns replicas to a region's stages: the share that each takes, and the limits that they
  * share. */
+#include "sim/flow/replicas.h"
+
 #include <math.h>
 
 #include "orca/pe/tuple_format.h"
-#include "sim/flow/state.h"
+#include "sim/flow/due_times.h"
+#include "sim/flow/engine.h"
+#include "sim/flow/keys.h"
+#include "sim/flow/queues.h"
+#include "sim/flow/rebalance.h"
+#include "sim/flow/windows.h"
 
 static void find_shares(FlowVertex *vertex, uint32_t parallelism)
 {

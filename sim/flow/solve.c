@@ -1,8 +1,20 @@
 /* Solves a region: rates, the crowding of cores and services, and operators' models, until they
  * agree. Then it works out what follows for queues, replicas and the books. */
+#include "sim/flow/solve.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/barriers.h"
+#include "sim/flow/credits.h"
+#include "sim/flow/delay.h"
+#include "sim/flow/demands.h"
+#include "sim/flow/due_times.h"
+#include "sim/flow/example_tuples.h"
+#include "sim/flow/integrate.h"
+#include "sim/flow/panes.h"
+#include "sim/flow/queues.h"
+#include "sim/flow/rates.h"
+#include "sim/flow/region.h"
 
 #define MAX_ROUNDS 300
 #define STRETCH_TOLERANCE 1e-5

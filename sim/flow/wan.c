@@ -1,8 +1,11 @@
 /* Streams that cross between sites: their share of a WAN link, their delay, and their meters. */
+#include "sim/flow/wan.h"
+
 #include <math.h>
 
 #include "orca/federation/cip/agreements.h"
-#include "sim/flow/state.h"
+#include "sim/flow/queues.h"
+#include "sim/flow/region.h"
 
 /* A link's share is left as it is for a smaller change than this. */
 #define SHARE_TOLERANCE 1e-3

@@ -1,9 +1,17 @@
 /* Warns of operators whose pace depends on what rates do not show. */
+#include "sim/flow/warnings.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/due_times.h"
+#include "sim/flow/engine.h"
+#include "sim/flow/example_tuples.h"
+#include "sim/flow/keys.h"
+#include "sim/flow/queues.h"
 
-#define CROWDED_STRETCH 2
+#define CROWDED_STRETCH 1.2
+#define SATURATED_STRETCH 2.5
+#define FULL_LOAD 0.995
 #define FEW_KEYS 0.8
 #define SMALL_QUEUE 50
 #define HIGH_LOAD 0.9
@@ -28,14 +36,19 @@ static double load_of(const FlowPool *pool)
     return servers / pool->servers;
 }
 
+/* Just short of saturation, busy time depends on how threads happen to meet. Beyond it, the cores'
+ * throughput is exact, and only their division among many threads is an estimate. */
 static gboolean is_crowded(const FlowStage *stage)
 {
     if (stage->head->job->region->pools->len == 0)
         return FALSE;
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
-        if (worker->lane->stretch > CROWDED_STRETCH &&
-            worker->rate * worker->serve_s > 1 - HIGH_LOAD &&
-            load_of(worker->lane->pool) > HIGH_LOAD)
+        if (worker->lane->stretch <= CROWDED_STRETCH ||
+            worker->rate * worker->serve_s <= 1 - HIGH_LOAD)
+            continue;
+
+        double load = load_of(worker->lane->pool);
+        if (load > HIGH_LOAD && (load < FULL_LOAD || worker->lane->stretch > SATURATED_STRETCH))
             return TRUE;
     }
     return FALSE;

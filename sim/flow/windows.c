@@ -1,9 +1,16 @@
 /* What an operator that aggregates finds in a window: how many tuples, and how many keys.
  *
  * Windows are in due time. So a backlog delays results and does not change them. */
+#include "sim/flow/windows.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/engine.h"
+#include "sim/flow/example_tuples.h"
+#include "sim/flow/job.h"
+#include "sim/flow/keys.h"
+#include "sim/flow/panes.h"
+#include "sim/flow/partitions.h"
 
 /* A figure that rests on a guess for more than this share of it is warned of. */
 #define MAX_GUESSED 0.1

@@ -1,7 +1,12 @@
 /* Lays out a region's stages: which operators each runs, where it sends, and in what order. */
+#include "sim/flow/wiring.h"
+
 #include <math.h>
 
-#include "sim/flow/state.h"
+#include "sim/flow/alignment.h"
+#include "sim/flow/barriers.h"
+#include "sim/flow/credits.h"
+#include "sim/flow/region.h"
 
 void flow_stage_init(FlowStage *stage, FlowVertex *head, uint32_t replica)
 {
@@ -156,9 +161,8 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
         if (edge->direct)
             outlet.to_part = find_part(stage, to);
         else
-            outlet.link =
-                link_to(stage, to->stages, FALSE,
-                        flow_barrier_ahead(stage, vertex->spec->first_edge + index));
+            outlet.link = link_to(stage, to->stages, FALSE,
+                                  flow_barrier_ahead(stage, vertex->spec->first_edge + index));
         outlet.crosses = to->unit != vertex->unit;
         if (outlet.crosses)
             to->stages->receives = TRUE;
@@ -169,7 +173,8 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
     FOR_EACH_VALUE (FlowConnection, connection, vertex->connections) {
         FlowOutlet outlet = {
             .part = part,
-            .link = link_to(stage, connection->importer->stages, connection->lossy, FLOW_AHEAD_NONE),
+            .link =
+                link_to(stage, connection->importer->stages, connection->lossy, FLOW_AHEAD_NONE),
             .crosses = TRUE,
         };
         g_array_append_val(stage->outlets, outlet);

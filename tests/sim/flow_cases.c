@@ -124,7 +124,7 @@ static const Case cases[] = {
                           OP("next", "Work", "work other", "cost='1.3ms' queue='500' pe='p'")
                               SINK("next"))},
     {"checkpoint/results-set-aside",
-     .body = RECOVERS("recovery='resume' checkpoint='5s' checkpoint-timeout='8s'",
+     .body = RECOVERS("recovery='resume' checkpoint='6s' checkpoint-timeout='8s'",
                       EVEN("100") OTHER("rate='50/s'") WORK("cost='15ms' queue='900'")
                           OP("sum", "Aggregate", "other", "window='2s' queue='20'")
                               OP("out", "Sink", "work sum", "queue='200'"))},
@@ -138,18 +138,18 @@ static const Case cases[] = {
                      OP("out", "Sink", "work", "parallelism='3' queue='100'"))
          FAULT("crash at='55s' operator='work'")},
     {"credits/same-key-groups",
-     .body = APP(KEYS("uniform(10000)") WORK("parallelism='2' route='key' queue='50'")
-                     OP("next", "Work", "work", "cost='11ms' parallelism='2' route='key'")
-                         SINK("next"))},
+     .body = APP(KEYS("uniform(10000)") WORK("parallelism='2' route='key' queue='50'") OP(
+         "next", "Work", "work", "cost='12ms' parallelism='2' route='key'") SINK("next"))},
     {"credits/skewed-senders-of-the-dead",
      .body = "<platform failure-detection='20s'/>" APP(
-         KEYS("hot(500,0.3)") WORK("parallelism='3' route='key'")
+         KEYS("hot(500,0.3)") WORK("parallelism='3' route='key' queue='200'")
              OP("out", "Sink", "work", "queue='300'")) FAULT("crash at='30s' operator='out'")},
     {"credits/sender-starts-after-a-death",
-     .body = "<platform failure-detection='10s'/>" APP(
-         EVEN("60") WORK("parallelism='3' queue='50'")
-             OP("out", "Sink", "work", "queue='3000'"))
-         "<faults><crash at='30s' operator='work'/><crash at='39s' operator='out'/></faults>"},
+     .body =
+         "<platform failure-detection='10s'/>" APP(EVEN("60") WORK("parallelism='3' queue='50'") OP(
+             "out", "Sink", "work",
+             "queue='3000'")) "<faults><crash at='30s' operator='work'/><crash at='39s' "
+                              "operator='out'/></faults>"},
     {"stall/across-a-step",
      .body = "<trace name='load' shape='step' base='50/s' peak='500/s' at='60s' for='10s' "
              "length='120s'/>" APP(SOURCE("arrivals='even' trace='load'") SINK("src"))
@@ -324,7 +324,7 @@ static void test_order_after_a_rescale(void)
     flow_run(trial, RUN, body);
 
     double found = trial_figure(trial, "latency_p99_s");
-    TUPLE_RUN
+    flow_run_on(trial, "tuple", RUN, body);
     assert_figure("latency_p99_s", found, 0.05);
 }
 
