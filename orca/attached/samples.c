@@ -76,12 +76,14 @@ static double share_of(const OrcaGraph *graph, const Sums *sums, const OrcaEdge 
     return isfinite(got / sent) ? fmax(0, got / sent) : 1;
 }
 
+/* A source has one port however many readers it has, so its edges are counted as if they were
+ * ports. */
 static void add_readings(const OrcaGraph *graph, const Sums *sums, OrcaSample *sample, double sent,
                          uint32_t incarnation, const OrcaRawSample *raw)
 {
     const OrcaVertex *spec = &graph->vertices[sample->vertex];
-    uint32_t ports =
-        spec->output_count > 1 && spec->output_count == spec->edge_count ? spec->output_count : 0;
+    gboolean counts_by_edge = spec->output_count == 1 || spec->output_count == spec->edge_count;
+    uint32_t ports = spec->edge_count > 1 && counts_by_edge ? spec->edge_count : 0;
 
     if (sample->readings == NULL)
         sample->readings = g_new0(OrcaReading, ports + 2);

@@ -122,6 +122,24 @@ static gboolean is_complete(const ReplicaSet *set, const Unit *unit)
     return TRUE;
 }
 
+/* Every reader of a port gets all of it, except in a foreign job whose source is chained to an
+ * operator for each. That world counts such edges as ports. */
+static double sent_on(const Job *job, uint32_t index)
+{
+    const OrcaEdge *edge = &job->graph->edges[index];
+    const OrcaVertex *spec = &job->graph->vertices[edge->from];
+    const Vertex *sender = &job->vertices[edge->from];
+
+    if (spec->output_count > 1)
+        return total_of(&sender->replicas, ORCA_TUPLES_OUT, (int32_t)edge->from_port).rate_per_s;
+    if (spec->edge_count == 1)
+        return sender->stage.out_per_s;
+
+    int32_t port = (int32_t)(index - spec->first_edge);
+    double own_per_s = total_of(&sender->replicas, ORCA_TUPLES_OUT, port).rate_per_s;
+    return isnan(own_per_s) ? sender->stage.out_per_s : own_per_s;
+}
+
 /* A ratio is kept through epochs in which its sender had no input to show it by. */
 static double follow_inflows(const Job *job, const Vertex *vertex)
 {
@@ -129,12 +147,8 @@ static double follow_inflows(const Job *job, const Vertex *vertex)
 
     for (guint i = 0; i < vertex->inflows->len; i++) {
         OrcaInflow *inflow = &g_array_index(vertex->inflows, OrcaInflow, i);
-        const OrcaEdge *edge = &job->graph->edges[g_array_index(vertex->inflow_edges, uint32_t, i)];
         const Vertex *sender = &job->vertices[inflow->from];
-        double sent_per_s = sender->stage.out_per_s;
-        if (job->graph->vertices[inflow->from].output_count > 1)
-            sent_per_s =
-                total_of(&sender->replicas, ORCA_TUPLES_OUT, (int32_t)edge->from_port).rate_per_s;
+        double sent_per_s = sent_on(job, g_array_index(vertex->inflow_edges, uint32_t, i));
 
         if (sender->stage.in_per_s > 0 && !isnan(sent_per_s))
             inflow->ratio = sent_per_s / sender->stage.in_per_s;

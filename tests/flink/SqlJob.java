@@ -1,10 +1,11 @@
 import org.apache.flink.configuration.Configuration;
-import org.apache.flink.table.api.EnvironmentSettings;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.TableEnvironment;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 
 /**
- * Two sinks read one source of 100 rows a second, one of them through a join with a bounded table.
- * It submits itself to the port of this machine that its argument names.
+ * Two sinks read one source of 100 rows a second, one of them through a filter that keeps half and a
+ * join with a bounded table. It submits itself to the port of this machine that its argument names.
  */
 public class SqlJob {
     public static void main(String[] arguments) {
@@ -16,8 +17,7 @@ public class SqlJob {
         settings.setString("pipeline.name", "Shops");
         settings.setString("parallelism.default", "1");
 
-        TableEnvironment tables =
-                TableEnvironment.create(EnvironmentSettings.newInstance().withConfiguration(settings).build());
+        TableEnvironment tables = StreamTableEnvironment.create(new StreamExecutionEnvironment(settings));
         tables.executeSql("CREATE TABLE orders (shop INT) WITH ('connector' = 'datagen',"
                 + " 'rows-per-second' = '100', 'fields.shop.min' = '1', 'fields.shop.max' = '50')");
         tables.executeSql("CREATE TABLE shops (shop INT) WITH ('connector' = 'datagen',"
@@ -26,7 +26,8 @@ public class SqlJob {
         tables.executeSql("CREATE TABLE known (shop INT) WITH ('connector' = 'blackhole')");
         tables.createStatementSet()
                 .addInsertSql("INSERT INTO counts SELECT shop, COUNT(*) FROM orders GROUP BY shop")
-                .addInsertSql("INSERT INTO known SELECT o.shop FROM orders o JOIN shops s ON o.shop = s.shop")
+                .addInsertSql("INSERT INTO known SELECT o.shop FROM orders o JOIN shops s ON o.shop = s.shop"
+                        + " WHERE o.shop <= 25")
                 .execute();
         System.exit(0);
     }

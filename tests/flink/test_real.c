@@ -240,10 +240,10 @@ static void test_sql_job(void)
     await(trial, "SELECT count(*) >= 5 FROM metrics WHERE name LIKE 'demand Join%'");
     interrupt(trial, run);
 
-    /* The source's vertex counts each row once for each of its two readers. */
+    /* The source's vertex counts what it sends to both of its readers together. */
     const char *demand = "SELECT sum(value) / (SELECT sum(value) FROM metrics WHERE name LIKE "
                          "'demand Source_orders%%') FROM metrics WHERE name LIKE 'demand %s%%'";
-    g_assert_cmpfloat_with_epsilon(trial_number(trial, demand, "Join"), 1, 0.25);
+    g_assert_cmpfloat_with_epsilon(trial_number(trial, demand, "Join"), 0.5, 0.2);
     g_assert_cmpfloat_with_epsilon(trial_number(trial, demand, "GroupAggregate"), 1, 0.25);
     g_assert_cmpfloat(trial_figure(trial, "replica_seconds") /
                           trial_number(trial, "SELECT duration_s FROM runs"),
