@@ -187,11 +187,30 @@ slurm() {
     done
 }
 
+# As with one of several clusters, whose files show 12 s after its queue has forgotten the job.
+pretend_far_cluster() {
+    mkdir far
+    cat >far/sbatch <<END
+#!/bin/sh
+echo "\$($(command -v sbatch) --begin=now+12 "\$@");far"
+END
+    cat >far/squeue <<END
+#!/bin/sh
+line=\$*
+shift 2
+$(command -v squeue) "\$@" >/dev/null && echo "\$line" >>"$PWD/far/asked"
+echo "CLUSTER: far"
+END
+    chmod +x far/sbatch far/squeue
+}
+
 # The same sweep as a job array and on this machine.
 sweep() {
     local arguments=(sweep scenario.xml --duration 20s --policy 'static,ds2' --seeds 2)
     start_slurm
-    "$spyhop" "${arguments[@]}" --on slurm
+    pretend_far_cluster
+    PATH=$PWD/far:$PATH "$spyhop" "${arguments[@]}" --on slurm
+    grep -x -- '-M far -hj [0-9]*' far/asked >/dev/null
     await no_jobs
     "$spyhop" "${arguments[@]}" --jobs 1 --resolution 1s
 }
