@@ -115,5 +115,7 @@ Status attach_run(const World *world, const char *scenario, const AttachSettings
         options.follows_another = TRUE;
         attachment = jobs != NULL ? open_again(world, &options) : NULL;
     }
+    if (launch_interrupted && status <= STATUS_UNMET)
+        g_printerr("A signal has ended the run: %s.\n", g_strsignal(launch_interrupted));
     return status;
 }

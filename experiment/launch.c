@@ -8,9 +8,9 @@
 
 volatile sig_atomic_t launch_interrupted;
 
-static void note_interruption(G_GNUC_UNUSED int number)
+static void note_interruption(int number)
 {
-    launch_interrupted = 1;
+    launch_interrupted = number;
 }
 
 void launch_catch_signal(int number, unsigned flags)

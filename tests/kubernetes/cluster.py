@@ -269,7 +269,7 @@ class Steerer:
 
     def stop(self):
         self.process.send_signal(signal.SIGTERM)
-        assert self.process.wait(120) == 0
+        assert self.process.wait(120) == 0 and "A signal has ended the run" in self.log()
 
     def get(self, path):
         self.await_log("Watch it at")
