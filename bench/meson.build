@@ -54,13 +54,15 @@ benchmark(
   timeout: 1200,
 )
 
-benchmark(
-  'kubernetes/cost',
-  find_program('kubernetes/cost.py'),
-  args: spyhop,
-  depends: policy_modules,
-  timeout: 1200,
-)
+foreach script : ['kubernetes/cost', 'kubernetes/twin']
+  benchmark(
+    script,
+    find_program(script + '.py'),
+    args: spyhop,
+    depends: [operator_modules, policy_modules],
+    timeout: 1800,
+  )
+endforeach
 benchmark('fuzz', find_program('fuzz'), timeout: 7200)
 
 subdir('fidelity')
