@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-import signal
+import re
 import subprocess
 import time
 import urllib.request
@@ -38,6 +38,20 @@ def await_job(url: str, name: str, owner: "subprocess.Popen[bytes]") -> str:
     raise SystemExit(f"{name} never ran")
 
 
+def operator_name(url: str, job_name: str, start: str) -> str:
+    """Spyhop's name for the vertex whose own begins so."""
+    [job] = [job for job in ask(f"{url}/jobs/overview")["jobs"] if job["name"] == job_name]
+    [label] = [vertex["name"] for vertex in ask(f"{url}/jobs/{job['jid']}")["vertices"]
+               if vertex["name"].startswith(start)]
+    return "_".join(re.findall("[A-Za-z0-9]+", label))
+
+
+def cancel_jobs(url: str, names: list[str]) -> None:
+    for job in ask(f"{url}/jobs/overview")["jobs"]:
+        if job["name"] in names:
+            OPENER.open(urllib.request.Request(f"{url}/jobs/{job['jid']}", method="PATCH")).close()
+
+
 @contextlib.contextmanager
 def background(*command: object) -> Iterator["subprocess.Popen[bytes]"]:
     """A run that is interrupted, if it has not ended, when the block does."""
@@ -45,7 +59,7 @@ def background(*command: object) -> Iterator["subprocess.Popen[bytes]"]:
     try:
         yield process
     finally:
-        process.send_signal(signal.SIGINT)
+        process.terminate()
         process.wait()
 
 

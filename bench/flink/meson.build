@@ -4,6 +4,6 @@ foreach name : ['twin', 'versions', 'watch']
     find_program(name + '.py'),
     args: spyhop,
     depends: [operator_modules, policy_modules],
-    timeout: 1800,
+    timeout: 3600,
   )
 endforeach

@@ -3,6 +3,7 @@
 
 import argparse
 import contextlib
+import os
 import sqlite3
 import statistics
 import subprocess
@@ -10,8 +11,11 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Iterator
+from xml.etree import ElementTree
 
-from cluster import HERE, await_job, background, private_flink
+import sql_shop
+from cluster import HERE, await_job, background, cancel_jobs, private_flink
 
 # Flink's autoscaler has its times shortened, from a job of days to one of two minutes.
 POLICIES = {
@@ -20,7 +24,10 @@ POLICIES = {
                          "scale-down.interval=10s", "catch-up.duration=1m"],
 }
 TARGETS = {"tuples_delivered": 0.05, "replica_seconds": 0.10, "backlog_peak": 0.15}
-SCALED = ["parse", "enrich"]
+DURATION = "110s"  # of other.csv
+PLAN = "35s=3,50s=4,65s=2"  # while the job is watched
+
+Pair = tuple[dict[str, float], dict[str, float]]  # a real run's figures, and the twin's
 
 # The twin is of a job that is running, so the real job's first start is left out of both.
 COMMON = ["--set", "scenario.warmup=20s", "--set", "orchestrator.poll=10s"]
@@ -30,87 +37,142 @@ def under(policy: str) -> list[str]:
     return ["--policy", policy, *(f"--param={param}" for param in POLICIES[policy]), *COMMON]
 
 
-def make_twin(spyhop: str, url: str, folder: Path) -> Path:
-    """Watches from outside, as a user would, while a schedule rescales the job."""
-    database = folder / "watched.db"
-    with background(spyhop, "run", HERE / "shop.xml", "--on", "flink", "--url", url, "--policy",
-                    "schedule", "--param", "plan=35s=3,50s=4,65s=2", "--duration", "10m",
-                    "-o", folder / "watched-owner.db") as owner:
-        subprocess.run([spyhop, "run", "--on", "flink", "--url", url, "--job",
-                        await_job(url, "Shop", owner), "--duration", "70s", "-o", database,
-                        "--set", "platform.metric-push=2s"], check=True, stdout=subprocess.DEVNULL)
-    subprocess.run([spyhop, "twin", database, "-o", folder / "twin.xml"], check=True)
-    return folder / "twin.xml"
+class Shop:
+    """shop.xml, which Spyhop starts."""
+
+    name = "shop"
+    scaled = ["parse", "enrich"]
+    judged = list(TARGETS)
+
+    def __init__(self, spyhop: str, url: str, folder: Path) -> None:
+        self.spyhop, self.url, self.folder = spyhop, url, folder
+
+    def watch(self, database: Path) -> None:
+        """From outside, as a user would, while a schedule rescales the job."""
+        run = [self.spyhop, "run", "--on", "flink", "--url", self.url]
+        with background(*run, HERE / "shop.xml", "--policy", "schedule", "--param",
+                        f"plan={PLAN}", "--duration", "10m",
+                        "-o", self.folder / "watched-owner.db") as owner:
+            subprocess.run([*run, "--job", await_job(self.url, "Shop", owner), "--duration", "70s",
+                            "-o", database, "--set", "platform.metric-push=2s"],
+                           check=True, stdout=subprocess.DEVNULL)
+
+    def steer(self, seed: int) -> list[Path]:
+        """Both policies at once, each with a job of its own. Gives the load that each saw."""
+        with contextlib.ExitStack() as stack:
+            runs = []
+            for policy in POLICIES:
+                runs.append(stack.enter_context(background(
+                    self.spyhop, "run", HERE / "shop.xml", "--on", "flink", "--url", self.url,
+                    "--seed", seed, "--trace", f"load={HERE / 'other.csv'}",
+                    "-o", self.folder / f"{policy}-{seed}.db", *under(policy))))
+                time.sleep(5)
+            if any(run.wait() != 0 for run in runs):
+                raise SystemExit("a real run failed")
+        return [HERE / "other.csv"] * len(POLICIES)
 
 
-def figures(database: Path) -> dict[str, float]:
+class SqlShop(Shop):
+    """SqlShop.java, to which Spyhop attaches."""
+
+    name = "sql"
+    scaled = sql_shop.SCALED
+
+    # An attached run does not count what was delivered between a restart and the sample before it.
+    judged = ["replica_seconds", "backlog_peak"]
+
+    def run(self, load: str, seed: int, options: dict[str, list[str]]) -> list[float]:
+        late_s = sql_shop.run_jobs(self.spyhop, self.url, self.folder / "shop.jar", HERE / load,
+                                   seed, options)
+        cancel_jobs(self.url, list(options))
+        return late_s
+
+    def watch(self, database: Path) -> None:
+        sql_shop.compile_job(self.folder)
+        plan = ";".join(f"{{{name}}}:{PLAN}" for name in self.scaled)
+        self.run("watched.csv", 0, {"Watched": ["--policy", "schedule", "--param", f"plan={plan}",
+                                                "--duration", "70s", "-o", str(database)]})
+
+    def steer(self, seed: int) -> list[Path]:
+        names = [f"{policy}-{seed}" for policy in POLICIES]
+        late_s = self.run("other.csv", seed, {
+            name: [*under(policy), "--duration", DURATION, "-o", f"{self.folder / name}.db"]
+            for name, policy in zip(names, POLICIES)})
+        return [sql_shop.shift_load(HERE / "other.csv", late, self.folder / f"{name}.csv")
+                for name, late in zip(names, late_s)]
+
+
+def figures(database: Path, scaled: list[str]) -> dict[str, float]:
     with contextlib.closing(sqlite3.connect(database)) as results:
         found = dict(results.execute("SELECT name, value FROM summary"))
-        for name in SCALED:
+        for name in scaled:
             found[name] = results.execute(
-                "SELECT value FROM metrics WHERE operator = ? AND replica = 0 AND name = "
+                "SELECT value FROM metrics WHERE operator LIKE ? || '%' AND replica = 0 AND name = "
                 "'parallelism' ORDER BY time_s DESC", [name]).fetchone()[0]
     return found
 
 
-def run_for_real(spyhop: str, url: str, folder: Path, seed: int) -> None:
-    """Both policies at once, each with a job of its own, and out of step with the other."""
-    with contextlib.ExitStack() as stack:
-        runs = []
-        for policy in POLICIES:
-            runs.append(stack.enter_context(background(
-                spyhop, "run", HERE / "shop.xml", "--on", "flink", "--url", url, "--seed", seed,
-                "--trace", f"load={HERE / 'other.csv'}", "-o", folder / f"{policy}-{seed}.db",
-                *under(policy))))
-            time.sleep(5)
-        if any(run.wait() != 0 for run in runs):
-            raise SystemExit("a real run failed")
+def predict(job: Shop, policy: str, load: Path, database: Path) -> dict[str, float]:
+    twin = job.folder / "twin.xml"
+    [trace] = ElementTree.parse(twin).findall("trace")
+    subprocess.run([job.spyhop, "sim", twin, "-o", database, "--duration", DURATION,
+                    "--trace", f"{trace.get('name')}={load}", *under(policy)],
+                   check=True, stdout=subprocess.DEVNULL)
+    return figures(database, job.scaled)
 
 
-def report(policy: str, twin: dict[str, float], real: list[dict[str, float]]) -> bool:
-    all_met = True
-    for name in [*TARGETS, *SCALED]:
-        values = [run[name] for run in real]
-        mean = statistics.mean(values)
+def compare(job: Shop, policy: str, pairs: list[Pair]) -> Iterator[str]:
+    for name in [*job.judged, *job.scaled]:
+        values = [real[name] for real, _ in pairs]
+
+        # Runs that fall on both sides of a threshold end at two sizes, and at none between them.
+        middle = statistics.mean if name in TARGETS else statistics.median
+        flink = middle(values)
+        twin = middle(predicted[name] for _, predicted in pairs)
         if name in TARGETS:
-            error = twin[name] / mean - 1
+            error = twin / flink - 1
             met, verdict = abs(error) <= TARGETS[name], f"{error:+.1%} | {TARGETS[name]:.0%}"
         else:
-            met, verdict = abs(twin[name] - mean) <= 1, f"{twin[name] - mean:+.2g} | 1"
+            met, verdict = abs(twin - flink) <= 1, f"{twin - flink:+.2g} | 1"
         label = f"`{name}`" if name in TARGETS else f"final replicas of `{name}`"
-        print(f"| `{policy}` | {label} | {mean:,.0f} ({min(values):,.0f} to {max(values):,.0f}) "
-              f"| {twin[name]:,.0f} | {verdict}{'' if met else ', missed'} |")
-        all_met &= met
-    return all_met
+        yield (f"| {job.name} | `{policy}` | {label} | {flink:,.0f} ({min(values):,.0f} to "
+               f"{max(values):,.0f}) | {twin:,.0f} | {verdict}{'' if met else ', missed'} |")
+
+
+def measure(job: Shop, repeats: int) -> list[str]:
+    """Rows of the table."""
+    pairs: dict[str, list[Pair]] = {policy: [] for policy in POLICIES}
+    job.folder.mkdir()
+    job.watch(job.folder / "watched.db")
+    subprocess.run([job.spyhop, "twin", job.folder / "watched.db", "-o", job.folder / "twin.xml"],
+                   check=True)
+    for seed in range(1, repeats + 1):
+        for policy, load in zip(POLICIES, job.steer(seed)):
+            stem = job.folder / f"{policy}-{seed}"
+            pairs[policy].append((figures(Path(f"{stem}.db"), job.scaled),
+                                  predict(job, policy, load, Path(f"{stem}-twin.db"))))
+    return [row for policy in POLICIES for row in compare(job, policy, pairs[policy])]
 
 
 def main() -> int:
+    jobs = {job.name: job for job in (Shop, SqlShop)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("spyhop")
-    parser.add_argument("--repeats", type=int, default=4)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--job", choices=jobs, help="only this one")
     parser.add_argument("--keep", type=Path, help="a new folder to leave the databases in")
     options = parser.parse_args()
-    seeds = range(1, options.repeats + 1)
 
     with tempfile.TemporaryDirectory() as temporary:
-        folder = options.keep or Path(temporary)
+        folder = (options.keep or Path(temporary)).resolve()
         folder.mkdir(exist_ok=True)
+        os.environ["XDG_STATE_HOME"] = str(folder)
         with private_flink(options.spyhop, folder) as url:
-            twin = make_twin(options.spyhop, url, folder)
-            for seed in seeds:
-                run_for_real(options.spyhop, url, folder, seed)
-
-        print("\n| Policy | Figure | Flink: mean (least to most) | Twin | Error | Target |")
-        print("|---|---|---|---|---|---|")
-        met = []
-        for policy in POLICIES:
-            database = folder / f"{policy}-twin.db"
-            subprocess.run([options.spyhop, "sim", twin, "-o", database, "--trace",
-                            f"Source_orders={HERE / 'other.csv'}", *under(policy)],
-                           check=True, stdout=subprocess.DEVNULL)
-            met.append(report(policy, figures(database),
-                              [figures(folder / f"{policy}-{seed}.db") for seed in seeds]))
-    return 0 if all(met) else 1
+            rows = [row for name in ([options.job] if options.job else jobs) for row in
+                    measure(jobs[name](options.spyhop, url, folder / name), options.repeats)]
+    print("\n| Job | Policy | Figure | Flink (least to most) | Twin | Error | Target |")
+    print("|---|---|---|---|---|---|---|", *rows, sep="\n")
+    return 1 if any("missed" in row for row in rows) else 0
 
 
 if __name__ == "__main__":

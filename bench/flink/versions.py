@@ -6,7 +6,6 @@ Usage: versions.py SPYHOP [VERSION...]. The distributions come from conda-forge.
 
 import contextlib
 import os
-import re
 import socket
 import sqlite3
 import subprocess
@@ -16,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator
 
-from cluster import HERE, ask, background
+from cluster import HERE, ask, background, operator_name
 
 VERSIONS = ["1.18.1", "1.19.0", "1.20.1", "2.1.0", "2.2.0"]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "spyhop"
@@ -53,7 +52,7 @@ def flink(jars: Path, folder: Path) -> Iterator[int]:
         "jobmanager.scheduler": "adaptive",
         "jobmanager.adaptive-scheduler.scaling-interval.min": "1s",
         "jobmanager.adaptive-scheduler.resource-stabilization-timeout": "1s",
-        "metrics.fetcher.update-interval": "500ms",
+        "metrics.fetcher.update-interval": 500,
         "io.tmp.dirs": folder,
         "taskmanager.numberOfTaskSlots": 2,
         "taskmanager.cpu.cores": 1,
@@ -86,8 +85,12 @@ def flink(jars: Path, folder: Path) -> Iterator[int]:
     start = [*JAVA, "-cp", f"{jars}/*"]
     manager = "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint"
     worker = "org.apache.flink.runtime.taskexecutor.TaskManagerRunner"
-    with background(*start, manager, "-c", folder), background(*start, worker, "-c", folder):
-        await_true(lambda: ask(f"http://127.0.0.1:{port}/overview")["slots-total"])
+    with background(*start, manager, "-c", folder) as job_manager, \
+            background(*start, worker, "-c", folder):
+        await_true(lambda: job_manager.poll() is not None
+                   or ask(f"http://127.0.0.1:{port}/overview")["slots-total"])
+        if job_manager.returncode is not None:
+            raise SystemExit(f"the JobManager in {jars} did not start")
         yield port
 
 
@@ -113,12 +116,7 @@ def check(spyhop: str, version: str, folder: Path) -> bool:
         job = HERE.parent.parent / "tests/flink/SqlJob.java"
         subprocess.run([*JAVA, "-cp", f"{jars}/*", str(job), str(port)], check=True)
         await_true(lambda: ask(f"{url}/jobs/overview")["jobs"][0]["tasks"]["finished"])
-        details = ask(f"{url}/jobs/{ask(f'{url}/jobs/overview')['jobs'][0]['jid']}")
-        label = next(
-            vertex["name"] for vertex in details["vertices"] if vertex["name"].startswith("Join")
-        )
-        join = "_".join(re.findall(r"[A-Za-z0-9]+", label))
-
+        join = operator_name(url, "Shops", "Join")
         options = (
             f"--job Shops --apply --policy schedule --param plan=20s=2 --param operator={join}"
         )
@@ -135,7 +133,7 @@ def check(spyhop: str, version: str, folder: Path) -> bool:
             "platform.metric-push=2s",
             *options.split(),
         ):
-            rescaled = "SELECT count(*) >= 5 FROM metrics WHERE replica = 1 AND name = 'tuples_in'"
+            rescaled = "SELECT count(*) >= 20 FROM metrics WHERE replica = 1 AND name = 'tuples_in'"
             await_true(lambda: first_cell(database, rescaled))
 
     subprocess.run([spyhop, "twin", database, "-o", twin], check=True, stdout=subprocess.DEVNULL)
@@ -147,7 +145,8 @@ def check(spyhop: str, version: str, folder: Path) -> bool:
     )
     assert isinstance(rate, float)
     print(
-        f"Flink {version}: rescaled; its twin is offered {rate:.0f} rows a second, of {ROWS_PER_S}"
+        f"Flink {version}: rescaled; its twin is offered {rate:.0f} rows a second, of {ROWS_PER_S}",
+        flush=True,
     )
     return abs(rate / ROWS_PER_S - 1) < 0.1
 
@@ -157,6 +156,7 @@ def main() -> int:
     for version in sys.argv[2:] or VERSIONS:
         with tempfile.TemporaryDirectory() as folder:
             os.environ["XDG_STATE_HOME"] = folder
+            os.environ["FLINK_PLUGINS_DIR"] = f"{folder}/plugins"  # else it is ./plugins
             passed &= check(os.path.abspath(sys.argv[1]), version, Path(folder))
     return 0 if passed else 1
 

@@ -52,6 +52,16 @@ static gboolean autoscaler_says(JsonNode *settings, const char *name, const char
     return g_ascii_strcasecmp(*text != '\0' ? text : setting_of(settings, older), value) == 0;
 }
 
+/* As Flink's MemorySize has it, in which "kb" is 1,024 bytes. 0 if it is empty. */
+static double parse_bytes(const char *text)
+{
+    char *unit = NULL;
+    double number = g_ascii_strtod(text, &unit);
+    char letter = g_ascii_tolower(unit[strspn(unit, " ")]);
+
+    return number * (letter == 'k' ? 1 << 10 : letter == 'm' ? 1 << 20 : 1);
+}
+
 gboolean flink_read_settings(Flink *flink, GError **error)
 {
     g_autoptr(HttpReply) reply =
@@ -64,6 +74,8 @@ gboolean flink_read_settings(Flink *flink, GError **error)
     const char *fetch = setting_of(reply->json, "metrics.fetcher.update-interval");
     if (!flink_parse_duration(fetch, &flink->attachment->refresh_ns))
         flink->attachment->refresh_ns = DEFAULT_FETCH_NS;
+    flink->manager.buffer_bytes =
+        parse_bytes(setting_of(reply->json, "taskmanager.memory.segment-size"));
     flink->manager.has_autoscaler = autoscaler_says(reply->json, "enabled", "true") &&
                                     !autoscaler_says(reply->json, "scaling.enabled", "false");
     return TRUE;
@@ -107,6 +119,14 @@ static gboolean find_job(Flink *flink, RunningJob *wanted, GError **error)
                             running->str);
 }
 
+static gboolean has_finished(Flink *flink, const RunningJob *job, const char *vertex_id)
+{
+    g_autoptr(HttpReply) reply = http_get(flink->http, "/jobs/%s", job->id);
+
+    return json_text_is(flink_find(json_member(reply->json, "vertices"), "id", vertex_id), "status",
+                        "FINISHED");
+}
+
 /* The JobManager knows no metrics until it has been asked for some, and has fetched them. */
 static gboolean read_partitions(Flink *flink, const RunningJob *job, OrcaNode *source,
                                 GError **error)
@@ -122,7 +142,7 @@ static gboolean read_partitions(Flink *flink, const RunningJob *job, OrcaNode *s
             return FALSE;
 
         g_autoptr(GPtrArray) chosen = flink_choose_metrics(reply->json, &partitions);
-        if (chosen->len > 0)
+        if (chosen->len > 0 || has_finished(flink, job, id))
             break;
         http_back_off(attempt);
     }

@@ -15,6 +15,9 @@ enum {
 /* For the time that a reply takes to reach us. */
 #define SLACK_NS (3 * NS_PER_S)
 
+/* Two counters of one task may be from successive fetches. */
+#define SAME_COUNT_WITHIN 0.001
+
 typedef enum {
     RAW_IDLE = ORCA_BUILTIN_COUNT,
     RAW_FIRST_BACKLOG,
@@ -253,6 +256,18 @@ static double total_of(const Job *job, Raw *const *raws, uint32_t index, int bui
     return total;
 }
 
+/* Flink counts what a vertex sends to all of its readers together. So it is known for one of
+ * several only if each gets all that the vertex takes in, as those of a table in SQL do; else it is
+ * NaN. */
+static double sent_to_each(const Job *job, Raw *const *raws, uint32_t index)
+{
+    double readers = job->graph->vertices[index].edge_count;
+    double in = total_of(job, raws, index, ORCA_TUPLES_IN);
+    double each = total_of(job, raws, index, ORCA_TUPLES_OUT) / readers;
+
+    return readers == 1 || fabs(each - in) <= SAME_COUNT_WITHIN * in ? each : NAN;
+}
+
 /* What was sent and has not been read, for each replica; NaN if it could be another reader's. */
 static double queue_of(const Job *job, Raw *const *raws, uint32_t index)
 {
@@ -261,9 +276,7 @@ static double queue_of(const Job *job, Raw *const *raws, uint32_t index)
 
     for (const OrcaEdge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
         if (edge->to == index)
-            sent += graph->vertices[edge->from].edge_count == 1
-                        ? total_of(job, raws, edge->from, ORCA_TUPLES_OUT)
-                        : NAN;
+            sent += sent_to_each(job, raws, edge->from);
     }
 
     double queue = sent - total_of(job, raws, index, ORCA_TUPLES_IN);

@@ -295,27 +295,6 @@ static char *format_load(const Fit *fit, guint lead, double capacity)
     return g_string_free(text, FALSE);
 }
 
-/* KEDA's cron triggers go by the time in their zone. */
-static void add_start_time(OrcaNode *orchestrator, const Manifest *manifest, double start_s)
-{
-    const YamlNode *triggers =
-        yaml_tree_member(yaml_tree_member(manifest->object, "spec"), "triggers");
-
-    for (guint i = 0; triggers != NULL && i < triggers->children->len; i++) {
-        const char *name = yaml_tree_text(triggers->children->pdata[i], "metadata.timezone");
-        g_autoptr(GTimeZone) zone = *name != '\0' ? g_time_zone_new_identifier(name) : NULL;
-        g_autoptr(GDateTime) utc =
-            zone != NULL ? g_date_time_new_from_unix_utc((gint64)start_s) : NULL;
-        g_autoptr(GDateTime) local = utc != NULL ? g_date_time_to_timezone(utc, zone) : NULL;
-        g_autofree char *text = local != NULL ? g_date_time_format(local, "%FT%T") : NULL;
-
-        if (text != NULL) {
-            orca_node_set(add_node(orchestrator, "param", "start-time"), "value", text);
-            return;
-        }
-    }
-}
-
 /* Each host stands for one pod, so that `cost` is in money. */
 static void add_priced_pods(OrcaNode *scenario, const OrcaNode *op, double price)
 {
@@ -377,8 +356,7 @@ static OrcaNode *fit_scenario(Fit *fit, const Manifest *manifest, ConsumerFacts 
     orca_node_set(sink, "pe", history->name);
     if (!isnan(stated.price))
         add_priced_pods(scenario, op, stated.price);
-    add_start_time(add_node(scenario, "orchestrator", NULL), manifest,
-                   history->from_s - lead * history->step_s);
+    add_node(scenario, "orchestrator", NULL);
     *load = format_load(fit, lead,
                         (history->partitions > 0 ? fmin(replicas, history->partitions) : replicas) /
                             message_s);

@@ -5,8 +5,8 @@
 
 #define SAME_WITHIN 0.02 /* two counts that only differ by what is in flight */
 #define MIN_HOT_SHARE 0.02
-#define HELD_BACK 0.5 /* a sender that is blocked for this share of a span has a full reader */
 
+#define MAX_QUEUE 1e9
 #define MAX_TASK_MANAGERS 4096
 #define TASK_MANAGER_IDLE "30s" /* Flink's resourcemanager.taskmanager-timeout */
 
@@ -61,7 +61,7 @@ static double highest_cost_s(const GArray *spans)
     FOR_EACH_VALUE (const Span, span, spans) {
         double length_s = span->to_s - span->from_s;
 
-        if (span->in > 0 && !(span->blocked_s > HELD_BACK * length_s))
+        if (span->in > 0 && !span_is_held_back(span))
             bound_s = fmin(bound_s, (length_s - fmax(0, span->blocked_s)) / span->in);
     }
     FOR_EACH_VALUE (const Span, span, spans) {
@@ -135,23 +135,6 @@ static double share_of(const Fit *fit, const OrcaEdge *edge)
 
     double share = fmax(0, taken_per_s) / sent_per_s;
     return isfinite(share) && !isnan(taken_per_s) && fabs(share - 1) > SAME_WITHIN ? share : 1;
-}
-
-/* The most that waited for one replica while a sender was held back; NaN if none ever was. */
-static double queue_of(const Fit *fit, uint32_t vertex)
-{
-    const OrcaGraph *graph = fit->graph;
-    gboolean filled = FALSE;
-    double most = NAN;
-
-    FOR_EACH_IN (const OrcaEdge, edge, graph->edges, graph->edge_count) {
-        FOR_EACH_VALUE (const Span, span, observed_spans(fit->observed, edge->from))
-            filled |=
-                edge->to == vertex && span->blocked_s > HELD_BACK * (span->to_s - span->from_s);
-    }
-    FOR_EACH_VALUE (const Span, span, observed_spans(fit->observed, vertex))
-        most = fmax(most, span->queue_size);
-    return filled ? most : NAN;
 }
 
 /* The share of one hot key that would load the busiest replica as it was loaded, at the highest
@@ -239,19 +222,37 @@ static OrcaNode *add_fused(const Fit *fit, const char *name, const char *kind, c
     return node;
 }
 
-/* A source passes on all that it reads, and every reader gets every tuple. Where that is not so,
- * an operator that is fused to the sender passes on the right share. */
-static void add_input(const Fit *fit, const OrcaEdge *edge, GString *inputs)
+/* A source passes on all that it reads, every reader gets every tuple, and only readers have
+ * queues. Where that is not so, an operator that is fused to the sender passes on the right share,
+ * and holds what waits there. Returns what waits at each reader; 0 if that is not known. */
+static double add_input(const Fit *fit, const OrcaEdge *edge, GString *inputs)
 {
     g_autofree char *from = name_of(fit, edge->from);
     g_autofree char *to = name_of(fit, edge->to);
     gboolean from_source = fit->graph->vertices[edge->from].feed != NULL;
     double ratio = share_of(fit, edge) * (from_source ? selectivity_of(fit, edge->from) : 1);
-    g_autofree char *name = ratio != 1 ? g_strjoin("_to_", from, to, NULL) : g_strdup(from);
+    Buffers buffers = twin_buffers(fit->observed, edge);
 
-    if (ratio != 1 && orca_node_child(fit->application, "operator", name) == NULL)
-        set_number(add_fused(fit, name, "Work", from), "selectivity", ratio, "");
+    /* In a short history, what was on its way makes a reader seem to get more than there is. */
+    if (fit->graph->vertices[edge->from].edge_count > 1 && ratio > 1 - SAME_WITHIN &&
+        ratio < 1 + 2 * SAME_WITHIN)
+        ratio = 1;
+
+    gboolean is_direct = ratio == 1 && buffers.sender == 0;
+    g_autofree char *name = is_direct ? g_strdup(from) : g_strjoin("_to_", from, to, NULL);
+
+    if (!is_direct && orca_node_child(fit->application, "operator", name) == NULL) {
+        OrcaNode *node = add_fused(fit, name, "Work", from);
+
+        if (ratio != 1)
+            set_number(node, "selectivity", ratio, "");
+        if (buffers.sender > 0) {
+            orca_node_set(node, "threaded", "true");
+            set_text(node, "queue", "%.0f", fmin(ceil(buffers.sender / ratio), MAX_QUEUE));
+        }
+    }
     g_string_append_printf(inputs, "%s%s", inputs->len > 0 ? "; " : "", name);
+    return buffers.reader;
 }
 
 static void describe_source(const Fit *fit, OrcaNode *node, uint32_t index, double hot)
@@ -286,11 +287,11 @@ static void add_operator(const Fit *fit, uint32_t index, double hot)
     uint32_t parallelism = observed_first_parallelism(fit->observed, index);
     g_autofree char *name = name_of(fit, index);
     g_autoptr(GString) inputs = g_string_new(NULL);
-    double queue = queue_of(fit, index);
+    double queue = 0;
 
     for (uint32_t i = 0; i < graph->edge_count; i++) {
         if (graph->edges[i].to == index && !fit->observed->finished[graph->edges[i].from])
-            add_input(fit, &graph->edges[i], inputs);
+            queue += add_input(fit, &graph->edges[i], inputs);
     }
 
     OrcaNode *node = add_node(fit->application, "operator", name);
@@ -314,7 +315,7 @@ static void add_operator(const Fit *fit, uint32_t index, double hot)
     if (vertex->keyed)
         set_text(node, "key-groups", "%u", MAX(parallelism, vertex->key_groups));
     if (queue >= 1)
-        set_text(node, "queue", "%.0f", queue);
+        set_text(node, "queue", "%.0f", fmin(queue, MAX_QUEUE));
     if (vertex->feed != NULL)
         describe_source(fit, node, index, hot);
 }

@@ -1,5 +1,6 @@
 twin_lib = static_library(
   'twin',
+  'buffers.c',
   'consumer.c',
   'exports.c',
   'fit.c',

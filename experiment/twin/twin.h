@@ -24,6 +24,12 @@ typedef struct {
     gboolean finished; /* its input had ended by then */
 } Span;
 
+/* A sender that is blocked for half of a span has a full reader. */
+static inline gboolean span_is_held_back(const Span *span)
+{
+    return span->blocked_s > (span->to_s - span->from_s) / 2;
+}
+
 /* Each is NaN unless it was seen or stated. */
 typedef struct {
     double slots;
@@ -40,6 +46,7 @@ typedef struct {
     double date_s;        /* of the spans' time 0, since 1970; or NaN */
     double restart_s;     /* NaN if none was seen */
     double deploy_s;      /* of the deployment that the job was found in; or NaN */
+    double buffer_bytes;  /* of one of the network's; or NaN */
     TaskManager task_manager;
     GPtrArray *gaps; /* sentences on what could not be measured */
 
@@ -88,6 +95,15 @@ void twin_settle(Observed *observed);
  * vertex, and adds each file's path and text to `files`. */
 gboolean twin_loads(Observed *observed, const char *path, GPtrArray *names, GPtrArray *files,
                     GError **error);
+
+/* What can wait on an edge, for each replica at either end. */
+typedef struct {
+    double sender;
+    double reader;
+} Buffers;
+
+/* In records. Both are 0 unless its sender was seen to be held back. */
+Buffers twin_buffers(const Observed *observed, const OrcaEdge *edge);
 
 /* The scenario. `files` is the `names` of twin_loads(). */
 OrcaNode *twin_fit(Observed *observed, char *const *files);

@@ -4,6 +4,9 @@
 /* A job may run again elsewhere before the host that failed it is taken off the list. */
 #define SUSPECT_NS (120 * NS_PER_S)
 
+/* Each TaskManager has a new name. After this, one that has gone gives its number to another. */
+#define REMEMBERED_NS (3600 * NS_PER_S)
+
 uint32_t attached_find_host(const OrcaAttached *attached, const char *name)
 {
     for (uint32_t host = 0; host < attached->hosts->len; host++) {
@@ -55,6 +58,7 @@ static void set_state(OrcaAttached *attached, uint32_t number, HostState state, 
     if (host->state == state)
         return;
     host->state = state;
+    host->changed_ns = attached->now_ns;
     host->epoch = state == HOST_LOST ? ++attached->failure_epoch : 0;
     attached_record(attached,
                     (OrcaRecord){ORCA_RECORD_HOST, .subject = host->name, .name = names[state]});
@@ -64,24 +68,53 @@ static void set_state(OrcaAttached *attached, uint32_t number, HostState state, 
         fail_replicas_on(attached, attached->jobs->pdata[i], number, loss);
 }
 
-static gboolean is_idle(const OrcaAttached *attached, uint32_t host)
+static gboolean has_replicas(const OrcaAttached *attached, uint32_t host, gboolean finished_count)
 {
     for (const Job *job = NULL; (job = orca_attached_next_job(attached, job)) != NULL;) {
         FOR_EACH_IN (const Vertex, vertex, job->vertices, job->graph->vertex_count) {
             for (uint32_t i = 0; i < vertex->parallelism; i++) {
-                if (replica_at(vertex, i)->status.host == host && !replica_at(vertex, i)->finished)
-                    return FALSE;
+                if (replica_at(vertex, i)->status.host == host &&
+                    (finished_count || !replica_at(vertex, i)->finished))
+                    return TRUE;
             }
         }
     }
-    return attached->now_ns >= host_at(attached, host)->suspect_ns;
+    return FALSE;
 }
 
-static void record_slots(const OrcaAttached *attached, uint32_t slots)
+static gboolean is_idle(const OrcaAttached *attached, uint32_t host)
 {
-    g_autofree char *name = g_strconcat(attached->config.name, ORCA_MEASURE_SLOTS, NULL);
+    return !has_replicas(attached, host, FALSE) &&
+           attached->now_ns >= host_at(attached, host)->suspect_ns;
+}
 
-    attached_record(attached, (OrcaRecord){ORCA_RECORD_MEASURE, .name = name, .value = slots});
+static gboolean is_long_gone(const OrcaAttached *attached, uint32_t host)
+{
+    return host_at(attached, host)->state != HOST_UP &&
+           attached->now_ns - host_at(attached, host)->changed_ns > REMEMBERED_NS &&
+           !has_replicas(attached, host, TRUE);
+}
+
+static uint32_t add_host(OrcaAttached *attached, const char *name, const gboolean *listed)
+{
+    uint32_t host = 0;
+
+    while (host < attached->hosts->len && (listed[host] || !is_long_gone(attached, host)))
+        host++;
+    if (host < attached->hosts->len)
+        g_free(host_at(attached, host)->name);
+    else
+        g_array_set_size(attached->hosts, host + 1);
+    *host_at(attached, host) = (Host){g_strdup(name), .state = HOST_RELEASED};
+    return host;
+}
+
+static void measure(const OrcaAttached *attached, const char *suffix, double value)
+{
+    g_autofree char *name = g_strconcat(attached->config.name, suffix, NULL);
+
+    if (value > 0)
+        attached_record(attached, (OrcaRecord){ORCA_RECORD_MEASURE, .name = name, .value = value});
 }
 
 void attached_take_hosts(OrcaAttached *attached, const OrcaAttachedInput *input)
@@ -92,13 +125,12 @@ void attached_take_hosts(OrcaAttached *attached, const OrcaAttachedInput *input)
     FOR_EACH_IN (const OrcaObservedHost, seen, input->hosts.items, input->count) {
         uint32_t host = attached_find_host(attached, seen->name);
 
-        if (host == ORCA_NO_INDEX) {
-            host = attached->hosts->len;
-            g_array_append_vals(attached->hosts,
-                                &(Host){g_strdup(seen->name), .state = HOST_RELEASED}, 1);
+        if (host == ORCA_NO_INDEX)
+            host = add_host(attached, seen->name, listed);
+        if (host_at(attached, host)->state == HOST_RELEASED) {
+            measure(attached, ORCA_MEASURE_SLOTS, seen->slots);
+            measure(attached, ORCA_MEASURE_BUFFER, seen->buffer_bytes);
         }
-        if (seen->slots > 0 && host_at(attached, host)->state == HOST_RELEASED)
-            record_slots(attached, seen->slots);
         listed[host] = TRUE;
         host_at(attached, host)->cores = seen->cores;
         set_state(attached, host, seen->loss != NULL ? HOST_LOST : HOST_UP, seen->loss);

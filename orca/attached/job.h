@@ -15,7 +15,10 @@
  * of the deployment that it was found in. */
 #define ORCA_MEASURE_RESTART "_restart_s"
 #define ORCA_MEASURE_DEPLOY "_deploy_s"
-#define ORCA_MEASURE_SLOTS "_slots" /* of each host that comes up; it has no job */
+
+/* The same, with no job, of each host that comes up. */
+#define ORCA_MEASURE_SLOTS "_slots"
+#define ORCA_MEASURE_BUFFER "_buffer_bytes"
 
 typedef struct {
     OrcaPeStatus status;

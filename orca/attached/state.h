@@ -22,6 +22,7 @@ typedef struct {
     uint32_t cores;
     HostState state;
     uint64_t epoch;     /* of its loss */
+    int64_t changed_ns; /* its state */
     int64_t suspect_ns; /* a failure began on it, so until then it does not count as idle */
 } Host;
 

@@ -49,6 +49,18 @@ static Entity *host_numbered(const OrcaService *service, uint32_t number)
     return number < service->hosts->len ? g_ptr_array_index(service->hosts, number) : NULL;
 }
 
+/* An attached world gives the number of a host that is long gone to a new one. */
+static void rename_host(OrcaService *service, Entity *host, const OrcaNotice *notice)
+{
+    g_hash_table_remove(service->hosts_by_name, host->name);
+    g_free(host->name);
+    host->name = g_strdup(notice->name);
+    host->cores = notice->host.cores;
+    g_clear_pointer(&host->memory, g_free);
+    host->memory_size = 0;
+    g_hash_table_insert(service->hosts_by_name, host->name, host);
+}
+
 void service_on_host(OrcaService *service, const OrcaNotice *notice)
 {
     Entity *host = host_numbered(service, notice->host.number);
@@ -62,6 +74,8 @@ void service_on_host(OrcaService *service, const OrcaNotice *notice)
             g_ptr_array_set_size(service->hosts, (int)notice->host.number + 1);
         g_ptr_array_index(service->hosts, notice->host.number) = host;
         g_hash_table_insert(service->hosts_by_name, host->name, host);
+    } else if (!g_str_equal(host->name, notice->name)) {
+        rename_host(service, host, notice);
     }
     host->phase = notice->host.up ? ORCA_PHASE_RUNNING : ORCA_PHASE_FAILED;
     host->changed_ns = service->now_ns;

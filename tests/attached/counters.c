@@ -203,6 +203,21 @@ static void test_released_host(void)
                               "10 h1 is released\n");
 }
 
+/* One comes every 40 minutes, so only the last two to go can have been gone for under an hour. The
+ * model's replicas stay on the first. */
+static void test_hosts_are_forgotten(void)
+{
+    g_autoptr(Timeline) timeline = watched();
+
+    for (int i = 1; i <= 8; i++) {
+        g_autofree char *name = g_strdup_printf("h%d", i);
+
+        list_host(timeline, name, NULL);
+        timeline_run_until(timeline, i * 2400);
+    }
+    g_assert_cmpuint(timeline->host_count, ==, 4);
+}
+
 /* The target goes on listing the old incarnation as running until it restarts it. */
 static void test_failure_and_restart(void)
 {
@@ -243,6 +258,7 @@ int main(int argc, char **argv)
     g_test_add_func("/attached/replicas-with-ids", test_replicas_with_ids);
     g_test_add_func("/attached/lost-host", test_lost_host);
     g_test_add_func("/attached/released-host", test_released_host);
+    g_test_add_func("/attached/hosts-are-forgotten", test_hosts_are_forgotten);
     g_test_add_func("/attached/failure-and-restart", test_failure_and_restart);
     g_test_add_func("/attached/false-failure", test_false_failure);
     return g_test_run();

@@ -33,6 +33,8 @@ static void on_record(OrcaRecorder *recorder, const OrcaRecord *record)
 
 static void on_notice(Timeline *timeline, const OrcaNotice *notice)
 {
+    if (notice->kind == ORCA_NOTICE_HOST)
+        timeline->host_count = MAX(timeline->host_count, notice->host.number + 1);
     if (notice->kind == ORCA_NOTICE_OUTCOME) {
         g_array_index(timeline->outcomes, int, notice->answer.action)++;
         note(timeline, "action %u %s%s%s", notice->answer.action,

@@ -25,6 +25,7 @@ typedef struct {
     int64_t charged_ns;
     OrcaJobSamples polled;
     GHashTable *figures;
+    uint32_t host_count; /* that the policy has been told of, by their numbers */
 
     /* The model. Tests change these. */
     uint32_t running[VERTICES];

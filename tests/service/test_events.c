@@ -42,6 +42,29 @@ static void test_failure_epochs(void)
     rig_expect(rig, "!restart_pe", "");
 }
 
+static void remember_h1(Orca *orca, Rig *rig)
+{
+    rig->ids[0] = orca_find(orca, ORCA_HOST, 0, "h1");
+    *(int *)orca_memory(orca, rig->ids[0], sizeof(int)) = 7;
+}
+
+static void expect_successor(Orca *orca, Rig *rig)
+{
+    g_assert_cmpuint(orca_find(orca, ORCA_HOST, 0, "h1"), ==, 0);
+    g_assert_cmpuint(orca_find(orca, ORCA_HOST, 0, "next"), ==, rig->ids[0]);
+    g_assert_cmpint(*(int *)orca_memory(orca, rig->ids[0], sizeof(int)), ==, 0);
+}
+
+static void test_host_number_is_used_again(void)
+{
+    g_autoptr(Rig) rig = rig_new(APP("J"), NULL, NULL);
+
+    rig->start = remember_h1;
+    rig_run(rig, 10);
+    rig_notify(rig, (OrcaNotice){ORCA_NOTICE_HOST, .name = "next", .host = {0, 2, TRUE}});
+    rig_call(rig, expect_successor);
+}
+
 static void tick_tenths(Orca *orca, G_GNUC_UNUSED Rig *rig)
 {
     orca_timer(orca, "t", ORCA_SECOND / 10, ORCA_SECOND / 10);
@@ -316,6 +339,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/events/failure-epochs", test_failure_epochs);
+    g_test_add_func("/events/host-number-is-used-again", test_host_number_is_used_again);
     g_test_add_func("/events/timer-does-not-drift", test_timer_does_not_drift);
     g_test_add_func("/epochs/keep-their-time", test_epochs_keep_their_time);
     g_test_add_func("/events/timers-and-polls", test_timers_and_polls);
