@@ -119,6 +119,8 @@ static gboolean read_spaces(Sweep *sweep, Space space, GError **error)
 /* It keeps the scenario's own value of each attribute that varies. */
 static gboolean add_baseline(Sweep *sweep, Space space, GError **error)
 {
+    if (space.scenario_named)
+        return spyhop_bad_input(error, "--baseline: it is of one scenario; make a sweep for each");
     if (strchr(given.baseline, ',') != NULL)
         return spyhop_bad_input(error, "--baseline: '%s' is a list; give one policy",
                                 given.baseline);

@@ -271,8 +271,8 @@ const Command tune_command = {
     .usage = "SCENARIO... | MANIFEST... --prometheus URL",
     .summary = "Find the cheapest settings that keep a latency objective",
     .details =
-        "VALUES is one value, a list, or a range such as 0.5..0.9. Give the same command again to "
-        "search on.\n\n"
+        "VALUES is one value, a list, or a range such as 0.5..0.9. Tune a scenario again to search "
+        "on.\n\n"
         "Examples:\n"
         "  spyhop tune orders.xml --objective 1m --keep 99.5%\n"
         "  spyhop tune scaledobject.yaml --prometheus http://localhost:9090 --patch new.yaml\n",

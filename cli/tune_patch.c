@@ -16,7 +16,7 @@ static char *make_patch(const TuneAnswer *answer)
     GString *text = g_string_new("");
 
     g_string_printf(text, PATCH_MARK ". %s\n", verdict);
-    FOR_EACH_VALUE (const TuneChange, change, answer->changes) {
+    FOR_EACH_VALUE (const TuneChange, change, answer->patch) {
         g_autofree char *field = patch_set(answer->manifest, change->name, change->to);
         g_autofree char *line =
             g_strdup_printf("# Changed: %s (%s: %s, was %s)", field, change->name, change->to,

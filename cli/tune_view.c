@@ -60,11 +60,16 @@ char *tune_verdict(const TuneAnswer *answer)
     if (answer->verdict == TUNE_UNMET)
         return g_strdup_printf("No settings that were found keep the objective. What binds is %s.",
                                answer->limit);
-    return g_strdup_printf(
-        "Today's settings are as good as any that were found: keep them.%s",
-        answer->best_keeps
-            ? ""
-            : " Those that did best on the earlier load miss the objective on the later.");
+    if (!answer->best_keeps)
+        return g_strdup("Today's settings keep the objective: keep them. Those that did best on "
+                        "the earlier load miss it on the later.");
+    if (percent_of_today(answer, answer->saving.mean) >= 1)
+        return g_strdup_printf("The best settings cost %s. That is no clear saving, so keep "
+                               "today's, or give it more load to judge on.",
+                               saving);
+    if (answer->settings_tried <= 1 && !answer->has_settled)
+        return g_strdup("Today's settings keep the objective. There was no time to try others.");
+    return g_strdup("Today's settings are as good as any that were found: keep them.");
 }
 
 static char *describe_time(const TuneAnswer *answer, double time_s)
@@ -268,6 +273,10 @@ void tune_print(const GPtrArray *answers, const char *patch_path)
                g_regex_match_simple("^[\\w./-]+$", patch_path, 0, 0) ? patch_path : quoted);
     else if (has_patch)
         printf("--patch FILE writes the changed manifest.\n");
+    else if (patch_path != NULL && g_file_test(patch_path, G_FILE_TEST_IS_REGULAR))
+        style_print(STYLE_WARNING,
+                    "No change of a manifest is advised. %s is from before: do not apply it.\n",
+                    patch_path);
     else if (patch_path != NULL)
         printf("No patch was written, as no change of a manifest is advised.\n");
 }

@@ -11,7 +11,7 @@ static inline gboolean answer_advises_change(const TuneAnswer *answer)
 
 static inline gboolean answer_has_patch(const TuneAnswer *answer)
 {
-    return answer_advises_change(answer) && answer->manifest != NULL && answer->changes->len > 0;
+    return answer_advises_change(answer) && answer->manifest != NULL;
 }
 
 /* The verdict in a sentence or two. Free it with g_free(). */

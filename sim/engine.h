@@ -71,6 +71,9 @@ typedef struct {
     /* The seconds so far that are known to have missed the latency objective. */
     double (*violation_s)(SimEngine *engine);
 
+    /* The tuples so far that were shed or lost, in the warm-up too. */
+    double (*dropped)(SimEngine *engine);
+
     /* A policy's status file or command may have changed the working folder. May be NULL. */
     void (*files_changed)(SimEngine *engine);
 

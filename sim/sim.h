@@ -17,6 +17,7 @@ typedef struct {
     double replica_seconds;
     double slo_violation_s;
     double slot_seconds;
+    double dropped; /* tuples that were shed or lost; unlike the rest, in the warm-up too */
 } SimTotals;
 
 typedef struct {

@@ -219,8 +219,9 @@ SimTotals sim_totals(const SimWatch *watch)
 
     for (uint32_t i = 0; i < world->site_count; i++)
         orca_site_add_figures(world->core_sites[i], world->loop.now_ns, &figures);
-    return (SimTotals){world->loop.now_ns, figures.cost, figures.replica_seconds,
-                       world->kind->violation_s(world->engine), figures.slot_seconds};
+    return (SimTotals){world->loop.now_ns,      figures.cost,
+                       figures.replica_seconds, world->kind->violation_s(world->engine),
+                       figures.slot_seconds,    world->kind->dropped(world->engine)};
 }
 
 gboolean sim_run(const RunPlan *plan, const char *engine, GError **error)

@@ -34,7 +34,8 @@ def draw_operators(draws: random.Random) -> Iterator[str]:
     count = draws.randrange(3)
     for i in range(1, count + 1):
         traits = [
-            draws.choice(['cost="30ms"', 'cost="exponential(60ms)"', 'cost="9ms" wait="50ms"']),
+            f'cost="{draws.choice(["30ms", "exponential(60ms)", "lognormal(30ms,90ms)"])}"',
+            draws.choice(["", "", 'wait="40ms"']),
             draws.choice(["", "", 'selectivity="0.5"', 'selectivity="2"']),
             draws.choice(["", "", 'route="key" key-groups="24"', 'contention="0.01"']),
             draws.choice(["", "", 'request="1"', 'min-parallelism="2" parallelism="2"']),

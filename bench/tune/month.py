@@ -5,6 +5,7 @@ Usage: month.py SPYHOP TUNE_MONTH [DATA_FOLDER [RANDOM_SETTINGS]]
 """
 
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -48,7 +49,7 @@ def measure(spyhop: Path, peer: Path, trace: Path, count: str, folder: Path) -> 
     excesses = []
     for column, phrase in ((2, "with the search's margin"), (1, "with no margin")):
         costs = [row[0] for row in drawn if row[column] <= ALLOWED]
-        excesses.append(tuned[0] / min(costs) - 1 if costs else -1)
+        excesses.append(tuned[0] / min(costs) - 1 if costs else math.inf)
         print(f"against the best of {count} that keep the objective {phrase}: {excesses[-1]:+.1%}")
     return wall_s <= MAX_WALL_S and max(excesses) <= MAX_EXCESS and size < MAX_BYTES
 

@@ -7,9 +7,9 @@
 #include "experiment/tune/load.h"
 #include "experiment/tune/tuning.h"
 
-/* Counts and costs are drawn. The work is taken to be this many times the root of its tuples less
- * than expected, which is six deviations of Poisson arrivals with exponential costs. */
-#define DEVIATIONS 8.5
+/* Counts and costs are drawn. A sum of terms that are not negative is this many deviations below
+ * its mean with a chance of under exp(-18), however heavy their tail. */
+#define DEVIATIONS 6
 
 /* Those whose output is their input times their selectivity. */
 static const char *const proportional_kinds[] = {"Source", "Work", "Merge", NULL};
@@ -58,6 +58,14 @@ static double *count_tuples(const Scenario *scenario, int64_t from_ns, int64_t t
     return tuples;
 }
 
+static double least_total_s(const Distribution *each, double expected_count)
+{
+    double mean_ns = distribution_mean_ns(each);
+    double deviation_ns = sqrt(expected_count * (distribution_variance(each) + mean_ns * mean_ns));
+
+    return fmax(0, expected_count * mean_ns - DEVIATIONS * deviation_ns) / NS_PER_S;
+}
+
 /* The seconds that the busiest thread of a unit's replicas works, all together. */
 static double find_work_s(const OrcaGraph *graph, const OrcaUnit *unit, const double *tuples,
                           double speed, Needs *needs)
@@ -68,14 +76,11 @@ static double find_work_s(const OrcaGraph *graph, const OrcaUnit *unit, const do
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
         const OrcaVertex *vertex = &graph->vertices[unit->vertices[i]];
         double expected = tuples[unit->vertices[i]];
-        double count = fmax(0, expected - DEVIATIONS * sqrt(expected));
-        double cpu_s = vertex->cost_field == ORCA_NO_INDEX
-                           ? count * distribution_mean_ns(&vertex->cost) / NS_PER_S
-                           : 0;
+        double cpu_s =
+            vertex->cost_field == ORCA_NO_INDEX ? least_total_s(&vertex->cost, expected) : 0;
 
         needs->cpu += cpu_s;
-        lanes_s[vertex->lane] +=
-            cpu_s / speed + count * distribution_mean_ns(&vertex->wait) / NS_PER_S;
+        lanes_s[vertex->lane] += cpu_s / speed + least_total_s(&vertex->wait, expected);
         most_s = fmax(most_s, lanes_s[vertex->lane]);
     }
     return most_s;

@@ -163,10 +163,29 @@ static const Setting *find_safest(const Tuning *tuning, const Setting *safest, d
     return safest;
 }
 
+/* Makes `rival` the chosen one if it has the lower price under stress. */
+static gboolean challenge(Tuning *tuning, const Setting **chosen, const Setting *rival,
+                          GError **error)
+{
+    TuneAnswer *answer = &tuning->answer;
+    g_autoptr(GArray) results = rival != NULL ? try_stresses(tuning, rival, error) : NULL;
+
+    if (results == NULL)
+        return FALSE;
+    if (*chosen == NULL ||
+        price_with(tuning, rival, results) < price_with(tuning, *chosen, answer->stresses)) {
+        *chosen = rival;
+        g_clear_pointer(&answer->stresses, g_array_unref);
+        answer->stresses = g_steal_pointer(&results);
+    }
+    return TRUE;
+}
+
 const Setting *choose_setting(Tuning *tuning, GError **error)
 {
     TuneAnswer *answer = &tuning->answer;
     const Setting *cheapest = find_cheapest(tuning);
+    const Setting *chosen = NULL;
 
     if (cheapest == NULL) {
         spyhop_run_broke(error, "no setting can be simulated: %s",
@@ -175,31 +194,21 @@ const Setting *choose_setting(Tuning *tuning, GError **error)
     }
     tuning_report(tuning, "checking the best settings under stress");
     cheapest = search_simplify(tuning, cheapest, error);
-    answer->stresses = cheapest != NULL ? try_stresses(tuning, cheapest, error) : NULL;
-    if (answer->stresses == NULL)
+    if (!challenge(tuning, &chosen, cheapest, error))
         return NULL;
 
-    const Setting *chosen = cheapest;
     const Setting *rival = cheapest;
     for (size_t i = 0; i < G_N_ELEMENTS(surcharges) && cheapest->point->score.excess == 0; i++) {
-        double price = price_with(tuning, chosen, answer->stresses);
-        const Setting *safer = find_safest(
-            tuning, rival,
-            fmin(price * (1 - 1e-9), cheapest->point->score.value * (1 + surcharges[i])));
+        double price = price_with(tuning, chosen, answer->stresses) * (1 - 1e-9);
 
-        if (safer == rival)
-            continue;
-        rival = safer;
-
-        g_autoptr(GArray) results = try_stresses(tuning, rival, error);
-        if (results == NULL)
+        rival = find_safest(tuning, rival,
+                            fmin(price, cheapest->point->score.value * (1 + surcharges[i])));
+        if (!challenge(tuning, &chosen, rival, error))
             return NULL;
-        if (price_with(tuning, rival, results) < price) {
-            chosen = rival;
-            g_array_unref(answer->stresses);
-            answer->stresses = g_steal_pointer(&results);
-        }
     }
+    if (chosen != cheapest &&
+        !challenge(tuning, &chosen, search_simplify(tuning, chosen, error), error))
+        return NULL;
     answer->earlier_outside = outcome_outside(&chosen->outcome);
     answer->safety_price =
         outcome_cost(&chosen->outcome) / fmax(outcome_cost(&cheapest->outcome), 1e-9) - 1;

@@ -127,6 +127,31 @@ static double find_peak_replicas(const Tuning *tuning)
     return sizes_at(tuning->sizes, size)->parallelism[sizes_widest(tuning->sizes, size)];
 }
 
+/* The lowest of all units that compute. */
+static double find_full_utilization(const Contender *contender)
+{
+    double lowest = INFINITY;
+
+    FOR_EACH (const OrcaGraph, graph, contender->launch->scenario->graphs) {
+        FOR_EACH_IN (const OrcaUnit, unit, graph->units, graph->unit_count) {
+            double request = unit->request_millicores > 0 ? unit->request_millicores / 1000.0 : 1;
+            double computing = 0;
+            double waiting = 0;
+
+            for (uint32_t i = 0; i < unit->vertex_count; i++) {
+                const OrcaVertex *vertex = &graph->vertices[unit->vertices[i]];
+
+                computing += vertex->rate_per_s * distribution_mean_ns(&vertex->cost);
+                waiting += vertex->rate_per_s * distribution_mean_ns(&vertex->wait);
+            }
+            if (computing > 0)
+                lowest =
+                    fmin(lowest, unit->lane_count * computing / (computing + waiting) / request);
+        }
+    }
+    return lowest;
+}
+
 static gboolean check_typed(const Tuning *tuning, const char *entry, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -168,9 +193,10 @@ gboolean contenders_load(Tuning *tuning, GError **error)
 
         if (!load_named(contender, tuning, names != NULL ? names[i] : NULL, error))
             return FALSE;
-        contender->ranges = ranges_new(
-            &(RangeSources){policy_of(contender), contender->manifest, settings->params, peak},
-            error);
+        contender->ranges =
+            ranges_new(&(RangeSources){policy_of(contender), contender->manifest, settings->params,
+                                       peak, find_full_utilization(contender)},
+                       error);
         if (contender->ranges == NULL)
             return FALSE;
         start_optimizer(contender);

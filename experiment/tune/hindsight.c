@@ -20,8 +20,8 @@ typedef struct {
 } Caution;
 
 static const Caution cautions[] = {
-    {1, 1, 1, 0.3},       {0.999, 0.97, 0.95, 0.3}, {0.995, 0.9, 0.8, 0.6},
-    {0.985, 0.8, 0.6, 1}, {0.96, 0.7, 0.3, 1},      {0.9, 0.5, 0, 1},
+    {1, 1, 1, 0},           {1, 1, 1, 0.3},       {1, 1, 1, 1},        {0.999, 0.97, 0.95, 0.3},
+    {0.995, 0.9, 0.8, 0.6}, {0.985, 0.8, 0.6, 1}, {0.96, 0.7, 0.3, 1}, {0.9, 0.5, 0, 1},
 };
 
 /* What a rescale takes on the platform. */
@@ -170,7 +170,7 @@ gboolean find_hindsight(Tuning *tuning, GError **error)
 
     FOR_EACH_IN (const Caution, caution, cautions,
                  tuning->sizes != NULL ? G_N_ELEMENTS(cautions) : 0) {
-        if (caution == cautions && answer->to_ns - answer->from_ns > SHORT_NS)
+        if (caution->capacity == 1 && answer->to_ns - answer->from_ns > SHORT_NS)
             continue;
         tuning_report(tuning, "planning the later load in hindsight");
 

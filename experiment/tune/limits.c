@@ -100,11 +100,11 @@ gboolean find_limit(Tuning *tuning, const Setting *best, GError **error)
     if (answer->limit == NULL)
         answer->limit = sizes != NULL && needed == 0 ? g_strdup(sizes->limit)
                                                      : blame_maximum(tuning, best, needed);
-    if (answer->limit == NULL && best->point->score.excess == 0)
-        answer->limit = g_strdup("the later load, which is harder than any that the search saw; "
-                                 "give it more history, or a stricter --keep");
     if (answer->limit == NULL && !try_suspects(tuning, best, error))
         return FALSE;
+    if (answer->limit == NULL && best->point->score.excess == 0)
+        answer->limit = g_strdup("the later load, which the settings that suit the earlier do not; "
+                                 "give it more history, or a stricter --keep");
     if (answer->limit == NULL && !answer->has_settled)
         answer->limit = g_strdup("perhaps only the --budget, which ran out");
     if (answer->limit == NULL && needed > 0)

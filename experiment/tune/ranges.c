@@ -10,6 +10,8 @@
 #include "base/strv.h"
 #include "scenarios/manifest/patch.h"
 
+#define MAX_NUMBER 1e15
+#define MAX_SECONDS 3e9
 #define MAX_EVEN_STEPS 60
 #define WIDE 8     /* a range whose ends are this many times apart goes up by ratios */
 #define LOWEST 120 /* a range of durations from 0 goes on from its top divided by this */
@@ -114,6 +116,38 @@ static void add_round_numbers(GArray *numbers, const OrcaParam *param, double lo
     }
 }
 
+/* An HPA grows only while the utilization is over its target by the tolerance. A higher target than
+ * a replica can reach would so switch it off. INFINITY for a param that is no such target. */
+static double highest_target(const RangeSources *sources, const OrcaParam *param)
+{
+    static const struct {
+        const char *name;
+        const char *metric; /* these two are params, if it has them */
+        const char *type;
+        double per_share;
+    } targets[] = {
+        {"target", "metric", "type", 1},
+        {"target2", "metric2", "type2", 1},
+        {"target3", "metric3", "type3", 1},
+        {"target4", "metric4", "type4", 1},
+        {"averageUtilization", "metric", "type", 100},
+        {"cpu.value", "", "cpu.metricType", 100},
+    };
+    const OrcaParams *params = sources->policy->params;
+    const OrcaValue *tolerance = orca_params_get(params, "tolerance");
+
+    for (size_t i = 0; tolerance != NULL && i < G_N_ELEMENTS(targets); i++) {
+        const OrcaValue *metric = orca_params_get(params, targets[i].metric);
+        const OrcaValue *type = orca_params_get(params, targets[i].type);
+
+        if (g_str_equal(param->name, targets[i].name) && type != NULL &&
+            (metric == NULL || g_str_equal(metric->text, "cpu_s")) &&
+            (*type->text == '\0' || g_str_equal(type->text, "Utilization")))
+            return targets[i].per_share * sources->utilization / (1.005 + tolerance->number);
+    }
+    return INFINITY;
+}
+
 static gboolean read_range(const RangeSources *sources, const OrcaParam *param, char **ends,
                            GPtrArray *values, GError **error)
 {
@@ -126,12 +160,17 @@ static gboolean read_range(const RangeSources *sources, const OrcaParam *param, 
         return FALSE;
     if (low > high && g_ascii_isdigit(*ends[1]))
         return spyhop_bad_input(error, "it falls; write the lower end first");
-    if (isnan(low + high))
+    if (isnan(low) || isnan(high))
         return TRUE;
+    if (*ends[1] == 'x')
+        high = fmin(high, highest_target(sources, param));
     if (param->min != 0 || param->max != 0) {
         low = fmax(low, param->min);
         high = fmin(high, param->max);
     }
+    if (fmax(fabs(low), fabs(high)) >
+        (param->type == ORCA_PARAM_DURATION ? MAX_SECONDS : MAX_NUMBER))
+        return spyhop_bad_input(error, "an end is too large; narrow it");
     add_round_numbers(numbers, param, low, high);
     FOR_EACH_VALUE (const double, number, numbers)
         g_ptr_array_add(values, format(param, *number));

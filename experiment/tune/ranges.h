@@ -15,8 +15,9 @@ typedef struct {
 typedef struct {
     const Policy *policy;     /* with its params bound */
     const Manifest *manifest; /* only what this can say is searched; or NULL */
-    char **typed; /* "KEY=VALUES", in place of the policy's own range for KEY; or NULL */
-    double peak;  /* the replicas that the peak load needs; NaN if that is not known */
+    char **typed;       /* "KEY=VALUES", in place of the policy's own range for KEY; or NULL */
+    double peak;        /* the replicas that the peak load needs; NaN if that is not known */
+    double utilization; /* the share of its request that a replica uses when it is always busy */
 } RangeSources;
 
 /* Passes over the typed params that the policy lacks. */

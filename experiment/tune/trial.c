@@ -5,12 +5,14 @@
 #include "base/format.h"
 #include "base/quantity.h"
 #include "experiment/launch.h"
+#include "experiment/tune/load.h"
 #include "sim/sim.h"
 #include "traces/trace.h"
 
 #define DAY_S 86400.0
 #define MIN_DAYS 4
 #define DEFAULT_PARTS 8
+#define LOOKS_PER_PART 8
 
 #define PACKED "(ayaayssxdadayayu)"
 #define UNPACKED "(^&ay^aay&s&sxd@ad^&ay^&ayu)"
@@ -27,7 +29,8 @@ typedef struct {
     TrialSetting setting;
     TrialOutcome outcome;
     gboolean was_stopped;
-    double offered;
+    SimTotals seen;        /* at the last look */
+    double warmup_dropped; /* NaN until the warm-up is over */
 } Simulation;
 
 GBytes *trial_pack(const TrialTask *task, const TrialSetting *setting)
@@ -72,8 +75,6 @@ static void take_figure(Simulation *simulation, const char *name, double value)
         outcome->alerts = value;
     else if (g_str_equal(name, "tuples_shed") || g_str_equal(name, "tuples_lost"))
         outcome->dropped += value;
-    else if (g_str_equal(name, "tuples_offered"))
-        simulation->offered = value;
 }
 
 static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
@@ -87,33 +88,77 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
         simulation->stored->recorder->record(simulation->stored->recorder, record);
 }
 
-static void end_part(Simulation *simulation)
+static double cost_of(const Simulation *simulation, SimTotals totals)
 {
-    const TrialTask *task = &simulation->task;
-    TrialOutcome *outcome = &simulation->outcome;
-    SimTotals totals = sim_totals(&simulation->watch);
     const double costs[] = {[COST_MONEY] = totals.cost,
                             [COST_SLOTS] = totals.slot_seconds,
                             [COST_REPLICAS] = totals.replica_seconds};
-    guint part = outcome->parts_done++;
 
-    outcome->costs[part] = costs[simulation->setting.cost_kind];
-    outcome->outside_s[part] = totals.slo_violation_s;
+    return costs[simulation->setting.cost_kind];
+}
+
+static int64_t end_of_part(const Simulation *simulation, guint part)
+{
+    return simulation->plan.setup->warmup_ns +
+           llround((part + 1) * simulation->outcome.part_s * NS_PER_S);
+}
+
+/* A step of the simulation can go past the end of a part, so totals are interpolated. */
+static void end_part(Simulation *simulation, SimTotals now)
+{
+    const TrialTask *task = &simulation->task;
+    TrialOutcome *outcome = &simulation->outcome;
+    SimTotals seen = simulation->seen;
+    guint part = outcome->parts_done++;
+    int64_t from_ns = MAX(seen.now_ns, simulation->plan.setup->warmup_ns);
+    double share =
+        (double)(end_of_part(simulation, part) - from_ns) / (double)(now.now_ns - from_ns);
+
+    outcome->costs[part] =
+        cost_of(simulation, seen) + share * (cost_of(simulation, now) - cost_of(simulation, seen));
+    outcome->outside_s[part] =
+        seen.slo_violation_s + share * (now.slo_violation_s - seen.slo_violation_s);
     simulation->was_stopped |=
         (task->max_costs[part] > 0 && outcome->costs[part] > task->max_costs[part]) ||
         (task->max_outside_s > 0 && outcome->outside_s[part] > task->max_outside_s);
 }
 
 /* The last part ends with the summary. */
+static gboolean has_ended_part(const Simulation *simulation, int64_t now_ns)
+{
+    const TrialOutcome *outcome = &simulation->outcome;
+
+    return !simulation->was_stopped && outcome->parts_done + 1 < outcome->part_count &&
+           now_ns >= end_of_part(simulation, outcome->parts_done);
+}
+
+/* Totals take time, so they are looked at only now and then, and where a part has ended. */
+static void look(Simulation *simulation, int64_t now_ns)
+{
+    int64_t warmup_ns = simulation->plan.setup->warmup_ns;
+    gboolean ends_warmup = isnan(simulation->warmup_dropped) && now_ns >= warmup_ns;
+
+    if (!ends_warmup && !has_ended_part(simulation, now_ns) &&
+        ns_to_seconds(now_ns - simulation->seen.now_ns) <
+            simulation->outcome.part_s / LOOKS_PER_PART)
+        return;
+
+    SimTotals seen = simulation->seen;
+    SimTotals now = sim_totals(&simulation->watch);
+    if (ends_warmup)
+        simulation->warmup_dropped = seen.dropped + (now.dropped - seen.dropped) *
+                                                        (double)(warmup_ns - seen.now_ns) /
+                                                        (double)MAX(now_ns - seen.now_ns, 1);
+    while (has_ended_part(simulation, now_ns))
+        end_part(simulation, now);
+    simulation->seen = now;
+}
+
 static gboolean note_progress(const RunPlan *plan, int64_t now_ns, GError **error)
 {
     Simulation *simulation = (Simulation *)plan;
-    const TrialOutcome *outcome = &simulation->outcome;
 
-    while (outcome->parts_done + 1 < outcome->part_count &&
-           ns_to_seconds(now_ns - plan->setup->warmup_ns) >=
-               (outcome->parts_done + 1) * outcome->part_s)
-        end_part(simulation);
+    look(simulation, now_ns);
     if (simulation->was_stopped)
         return spyhop_run_broke(error, "it cannot win");
     return simulation->stored == NULL ||
@@ -175,7 +220,7 @@ gboolean trial_serve(const char *path, GError **error)
     g_autoptr(GBytes) bytes = file != NULL ? g_mapped_file_get_bytes(file) : g_bytes_new(NULL, 0);
     g_autoptr(GVariant) packed =
         g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(PACKED), bytes, FALSE));
-    Simulation simulation = {0};
+    Simulation simulation = {.warmup_dropped = NAN};
     TrialOutcome *outcome = &simulation.outcome;
     gboolean is_task = unpack(packed, &simulation.task, &simulation.setting);
     g_auto(GStrv) params = simulation.task.params;
@@ -194,7 +239,10 @@ gboolean trial_serve(const char *path, GError **error)
         return FALSE;
 
     outcome->parts_done = simulation.was_stopped ? outcome->parts_done : outcome->part_count;
-    outcome->dropped /= fmax(simulation.offered, 1);
+    outcome->dropped = fmax(0, outcome->dropped - round(simulation.warmup_dropped)) /
+                       fmax(load_until(launch->scenario, launch->plan.setup->duration_ns) -
+                                load_until(launch->scenario, launch->plan.setup->warmup_ns),
+                            1);
 
     g_autofree char *outcome_path = g_strconcat(path, TRIAL_OUTCOME, NULL);
     return g_file_set_contents_full(outcome_path, (const char *)outcome, sizeof *outcome,

@@ -42,7 +42,8 @@ typedef struct {
     double outside_s[MAX_PARTS];
     double rescales;
     double alerts;
-    double dropped; /* the share of the offered tuples that was shed or lost */
+    double
+        dropped; /* the tuples that were shed or lost after the warm-up, as a share of its load */
     int64_t run_id; /* 0 unless it is stored */
     char failure[400];
 } TrialOutcome;

@@ -8,10 +8,16 @@
 #include "experiment/provenance.h"
 #include "experiment/tune/load.h"
 #include "experiment/tune/tuning.h"
+#include "scenarios/manifest/patch.h"
 #include "traces/trace.h"
 
 #define DAY_NS (86400 * NS_PER_S)
 #define MIN_LENGTH_NS (60 * NS_PER_S)
+
+/* The search does not score the start, in which a job only leaves the size that it was given. */
+#define LEAD_SHARE 5
+#define MAX_LEAD_NS (3600 * NS_PER_S)
+
 #define MIN_SAVING 0.005 /* that is worth a change */
 
 /* The check by the tuple engine may take this share of the budget, at about this speed. */
@@ -73,6 +79,7 @@ static gboolean split_load(Tuning *tuning, GError **error)
             scenario->root, error,
             "there is under a minute of load after the warm-up; give a longer trace");
     answer->from_ns = (answer->searched_ns + answer->to_ns) / 2 / NS_PER_S * NS_PER_S;
+    answer->searched_ns = MAX(answer->searched_ns, MIN(answer->from_ns / LEAD_SHARE, MAX_LEAD_NS));
 
     if (g_ptr_array_find_with_equal_func(scenario->ideal, "rescale", g_str_equal, NULL) &&
         g_ptr_array_find_with_equal_func(scenario->ideal, "pe-start", g_str_equal, NULL))
@@ -148,6 +155,7 @@ Tuning *tuning_new(const TuneQuestion *question, GError **error)
         .answer = {.path = question->path,
                    .allowed = question->allowed,
                    .changes = g_array_new(FALSE, FALSE, sizeof(TuneChange)),
+                   .patch = g_array_new(FALSE, FALSE, sizeof(TuneChange)),
                    .warnings = g_ptr_array_new_with_free_func(g_free)},
         .contenders = ARRAY_OF(Contender, contender_clear),
         .inputs = g_ptr_array_new_with_free_func(g_free),
@@ -187,6 +195,7 @@ void tuning_free(Tuning *tuning)
     g_free(answer->limit);
     g_free(answer->hour.omission);
     g_array_unref(answer->changes);
+    g_array_unref(answer->patch);
     g_clear_pointer(&answer->stresses, g_array_unref);
     g_ptr_array_unref(answer->warnings);
     g_ptr_array_unref(tuning->settings);
@@ -258,6 +267,32 @@ static void list_changes(TuneAnswer *answer, const Setting *best)
     answer->manifest = best->contender->manifest;
 }
 
+/* The scenario and --set can have overridden the manifest, so this goes by all of the best's
+ * params. */
+static void list_patch(Tuning *tuning)
+{
+    TuneAnswer *answer = &tuning->answer;
+
+    for (char **param = answer->best.params; answer->manifest != NULL && *param != NULL; param++) {
+        g_auto(GStrv) parts = g_strsplit(*param, "=", 2);
+        const ManifestParam *stated = manifest_param(answer->manifest, parts[0]);
+        TuneChange change = {g_intern_string(parts[0]),
+                             g_intern_string(stated != NULL ? stated->value : ""),
+                             g_intern_string(parts[1])};
+        g_autofree char *nearest = patch_nearest(answer->manifest, parts[0], parts[1]);
+
+        if (change.from == change.to || patch_describes_job(parts[0]))
+            continue;
+        if (nearest != NULL && (g_str_equal(nearest, parts[1]) ||
+                                (g_ascii_isdigit(*nearest) &&
+                                 g_ascii_strtod(nearest, NULL) == g_ascii_strtod(parts[1], NULL))))
+            g_array_append_val(answer->patch, change);
+        else
+            tuning_warn(tuning, "the figures assume %s, which %s cannot say, so no patch has it",
+                        *param, answer->manifest->path);
+    }
+}
+
 static void decide(Tuning *tuning)
 {
     TuneAnswer *answer = &tuning->answer;
@@ -298,6 +333,7 @@ static gboolean carry_out(Tuning *tuning, GError **error)
     if (best == NULL || !judge(tuning, best->contender, changes, &answer->best, error))
         return FALSE;
     list_changes(answer, best);
+    list_patch(tuning);
     decide(tuning);
     find_lower_bound(tuning);
     return answer->verdict == TUNE_UNMET ? find_limit(tuning, best, error)

@@ -80,6 +80,7 @@ typedef struct {
 
     GArray *changes;        /* of TuneChange: from the best's policy as it was given */
     Manifest *manifest;     /* that the best is a change of; or NULL */
+    GArray *patch;          /* of TuneChange: what makes that manifest say the best's params */
     GArray *stresses;       /* of TuneStress */
     double earlier_outside; /* the best's, without stress */
     double safety_price; /* by what share it is dearer than the cheapest, for holding up better */

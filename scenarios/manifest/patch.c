@@ -136,6 +136,11 @@ char *patch_nearest(const Manifest *manifest, const char *name, const char *valu
     if (place.from == NULL)
         return NULL;
 
+    /* KEDA's webhook refuses zero where no trigger could wake the workload. */
+    if (g_str_equal(name, "minReplicaCount") && g_str_equal(value, "0") &&
+        find_trigger(manifest, "^(?!cpu$|memory$)") == NULL)
+        return g_strdup("1");
+
     /* KEDA parses a utilization as a whole number. */
     double unit = g_str_equal(name, "cpu.value") &&
                           (cpu_type == NULL || g_str_equal(cpu_type->value, "Utilization"))

@@ -464,6 +464,11 @@ static double violation_s(SimEngine *base)
     return flow_stats_violation_s(own(base)->stats, own(base)->now_ns);
 }
 
+static double dropped(SimEngine *base)
+{
+    return own(base)->stats->books.shed + own(base)->stats->books.lost;
+}
+
 const SimEngineKind sim_flow_engine = {
     .name = "flow",
     .create = create,
@@ -482,6 +487,7 @@ const SimEngineKind sim_flow_engine = {
     .recount = recount,
     .finish = finish,
     .violation_s = violation_s,
+    .dropped = dropped,
     .refusal = refusal,
     .want_metric = want_metric,
 };

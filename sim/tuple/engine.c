@@ -231,6 +231,11 @@ static double violation_s(SimEngine *engine)
     return orca_stats_violation_so_far(&engine->stats, engine->now_ns);
 }
 
+static double dropped(SimEngine *engine)
+{
+    return (double)(engine->stats.books.shed + engine->stats.books.lost);
+}
+
 static const GError *refusal(SimEngine *engine)
 {
     if (engine->refusal == NULL)
@@ -260,6 +265,7 @@ const SimEngineKind sim_tuple_engine = {
     .recount = recount,
     .finish = finish,
     .violation_s = violation_s,
+    .dropped = dropped,
     .files_changed = files_changed,
     .refusal = refusal,
 };

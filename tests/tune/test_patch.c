@@ -84,6 +84,17 @@ static void test_scaled_object(void)
                       "    horizontalPodAutoscalerConfig:\n      behavior:\n        scaleUp:\n");
 }
 
+static void test_a_cpu_trigger_alone_never_goes_to_zero(void)
+{
+    g_autoptr(Manifest) manifest =
+        manifest_read("kind: ScaledObject\nspec: {minReplicaCount: 2, triggers: [{type: cpu, "
+                      "metadata: {value: '60'}}]}",
+                      "a.yaml", NULL, NULL, NULL);
+    g_autofree char *nearest = patch_nearest(manifest, "minReplicaCount", "0");
+
+    g_assert_cmpstr(nearest, ==, "1");
+}
+
 static void test_flink_deployment(void)
 {
     const char *text =
@@ -107,6 +118,7 @@ int main(int argc, char **argv)
     g_test_add_func("/patch/hpa", test_hpa);
     g_test_add_func("/patch/hpa-v1", test_the_first_version_has_no_behavior);
     g_test_add_func("/patch/scaled-object", test_scaled_object);
+    g_test_add_func("/patch/cpu-alone", test_a_cpu_trigger_alone_never_goes_to_zero);
     g_test_add_func("/patch/flink-deployment", test_flink_deployment);
     return g_test_run();
 }

@@ -100,7 +100,7 @@ static void test_the_search_never_sees_the_later_load(void)
     g_autoptr(JsonNode) answer = answer_of(trial);
     g_assert_cmpstr(best_param(answer, "size"), ==, "5");
     g_assert_cmpstr(json_text(answer, "verdict"), ==, "as_good");
-    trial_assert_says(json_text(answer, "message"), "keep them*miss the objective on the later");
+    trial_assert_says(json_text(answer, "message"), "keep them*miss it on the later");
 
     write_load(trial, 43, 150);
     g_assert_cmpint(trial_run(trial, TUNE, NULL), ==, 1);
@@ -173,10 +173,36 @@ static void test_the_patch_gives_the_promised_figures(void)
     g_assert_cmpfloat(trial_figure(trial, "replica_seconds"), ==, cost_of(answer, "best"));
     g_assert_cmpfloat(cost_of(answer, "best"), <=, 6 * 1200);
 
+    /* What overrides the manifest is part of what was judged. */
+    trial_ok(trial, TUNE, SIZED_BY("hpa.yaml"), "--set", "orchestrator.maxReplicas=40", "--set",
+             "orchestrator.tolerance=0.05", "--param", "target=0.8", "--param", "minReplicas=1",
+             "--patch", "wider.yaml", NULL);
+    trial_assert_says(trial_read(trial, "wider.yaml"), "maxReplicas: 40\n*Percentage: 80\n");
+    trial_assert_says(trial->err, "assume tolerance=0.05");
+
     g_assert_cmpint(
         trial_run(trial, TUNE, SIZED_BY("hpa.yaml"), "--set", "orchestrator.maxReplicas=3", NULL),
         ==, 1);
     trial_assert_says(trial->out, "What binds is maxReplicas, which is 3, where the peak needs 5");
+}
+
+/* In the later half 5 replicas shed 10 of 60 a second, and in the earlier nothing. */
+static void test_shedding_is_of_the_later_load(void)
+{
+    g_autoptr(Trial) trial = consumer("partitions='60' overflow='drop' queue='5'", 43, 60);
+
+    trial_ok(trial, TUNE, "--param", "size=5", "--param", "unused=3", NULL);
+    trial_assert_says(trial->out, "shed or lost*best*16.*%\n*no lower bound");
+}
+
+/* With an hour between samples, one step of the simulation spans all parts. */
+static void test_an_even_saving_has_no_margin(void)
+{
+    g_autoptr(Trial) trial = consumer(NULL, 43, 43);
+
+    trial_ok(trial, TUNE, "--param", "size=6", "--param", "unused=3", "--set",
+             "scenario.resolution=1h", NULL);
+    trial_assert_says(trial->out, "cost 50.0 ± 0.0% less");
 }
 
 static void test_it_resumes(void)
@@ -228,6 +254,7 @@ static void test_bad_input_writes_nothing(void)
     trial_refused(trial, "write it like 99.5%", TUNE, "--keep", "0.995", NULL);
     trial_refused(trial, "did you mean 'size'", TUNE, "--param", "sise=1..4", NULL);
     trial_refused(trial, "lower end first", TUNE, "--param", "size=9..4", NULL);
+    trial_refused(trial, "too large", TUNE, "--param", "unused=1..x1e308", NULL);
     trial_refused(trial, "--param size=0,4", TUNE, "--param", "size=0,4", NULL);
     trial_refused(trial, "declares no range", TUNE, SIZED_BY("static"), NULL);
     trial_refused(trial, "no policy 'dss'", TUNE, "--policy", "dss", NULL);
@@ -247,6 +274,8 @@ int main(int argc, char **argv)
     g_test_add_func("/tune/as-good", test_todays_settings_can_be_as_good);
     g_test_add_func("/tune/binds", test_it_says_what_binds);
     g_test_add_func("/tune/patch", test_the_patch_gives_the_promised_figures);
+    g_test_add_func("/tune/shedding", test_shedding_is_of_the_later_load);
+    g_test_add_func("/tune/margin", test_an_even_saving_has_no_margin);
     g_test_add_func("/tune/resume", test_it_resumes);
     g_test_add_func("/tune/python", test_a_python_policy_and_a_ranking);
     g_test_add_func("/tune/bad-input", test_bad_input_writes_nothing);
