@@ -102,8 +102,9 @@ void flow_panes_integrate(FlowVertex *vertex, FlowSpan span)
     window->unsent -= MIN(window->unsent, tuples * window->gain);
     if (tuples == 0 || window->is_flushing)
         return;
-    if (window->panes->len == 0)
+    if (!window->is_ticking)
         window->ticking_since_s = span.from_s;
+    window->is_ticking = TRUE;
 
     double old_share =
         flow_age_old_share(&(FlowAge){-due[1].oldest_s, -due[1].mean_s, -due[1].newest_s});
@@ -182,6 +183,7 @@ static void close_next(FlowVertex *vertex)
         double tuples = take_window(window, &index);
 
         if (tuples < 0) {
+            window->is_ticking &= !window->is_flushing || window->panes->len > 0;
             window->is_closing = window->is_flushing = FALSE;
             return;
         }
@@ -323,7 +325,7 @@ void flow_panes_lose(FlowVertex *vertex, double share)
     if (share < 1)
         return;
     g_array_set_size(window->panes, 0);
-    window->is_closing = window->is_flushing = FALSE;
+    window->is_closing = window->is_flushing = window->is_ticking = FALSE;
     window->gain = window->newest_s = 0;
     window->next_window = window->first_left_open = 0;
 }
@@ -354,4 +356,5 @@ void flow_panes_restore(FlowVertex *vertex, uint32_t tag, GBytes *blob)
         if (chunk->tag == tag && chunk->rule == ORCA_CHUNK_OWNED)
             g_array_append_vals(vertex->window.panes, chunk + 1, chunk->size / sizeof(Pane));
     }
+    vertex->window.is_ticking = vertex->window.panes->len > 0;
 }

@@ -48,7 +48,6 @@ void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
     source->first_position = command->blob == NULL ? arrived : 0;
     engine->stats->offered -= arrived - fresh;
     count_replay(engine, backlog - fresh);
-    flow_log_trim(source);
 }
 
 void flow_count_arrivals(const RunPlan *plan, const OrcaVertex *source, const char *job,

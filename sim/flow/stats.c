@@ -249,8 +249,12 @@ void flow_stats_wait(FlowStats *stats, FlowSpan span, const double oldest_s[2], 
 
     if (objective_s > 0 && overdue.length_s > 0)
         mark_ends(stats->late, overdue);
-    if (broken || overdue.length_s > 0)
-        mark_ends(stats->behind, broken ? span : overdue);
+    if (overdue.length_s > 0)
+        mark_ends(stats->behind, overdue);
+
+    /* A PE that fails, or runs again, just as a second ends does so before that is judged. */
+    if (broken)
+        mark_ends(stats->behind, (FlowSpan){span.from_s - 2 * EDGE_S, span.length_s});
 }
 
 void flow_stats_failure(FlowStats *stats, int64_t now_ns)

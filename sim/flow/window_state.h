@@ -34,6 +34,7 @@ typedef struct {
     double tuples_per_due_s; /* input per second of due time */
     double active_s;         /* when it last had input or output */
     double ticking_since_s;  /* it looks for silence every `idle_s` from then on */
+    gboolean is_ticking;     /* until one of those looks leaves no pane open */
     int64_t first_left_open; /* the first window that input has left open */
     int64_t first_open;      /* the first that is to stay open */
     int64_t next_window;     /* the first that has never closed */

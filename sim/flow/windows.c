@@ -348,6 +348,8 @@ static double keys_within(const FlowVertex *vertex, double span_s, double tuples
     double max_keys = window->panes != NULL && window->earlier != NULL ? tuples : INFINITY;
 
     /* Earlier windows give each of their keys once a period. */
+    if (max_keys < INFINITY && by_key && span_s <= ns_to_seconds(window->earlier->window.period_ns))
+        return tuples / window->copies;
     for (; window->earlier != NULL; window = &window->earlier->window) {
         const FlowWindow *earlier = &window->earlier->window;
         double period_s = ns_to_seconds(earlier->period_ns);

@@ -79,6 +79,10 @@ static const Case cases[] = {
      .body = TWO_SUMS("window='10s'", "window='1s'" ALL)},
     {"window/bursts", .body = APP(KEYS("uniform(500)") OP("sum", "Aggregate", "src", "window='10s'")
                                       OP("work", "Work", "sum", "cost='5ms'") SINK("work"))},
+    {"window/silence-behind-windows", .run = PATIENT,
+     .body = APP(SOURCE("arrivals='even' rate='50/s' retention='1s'")
+                     OP("first", "Aggregate", "src", "window='5s'") SUM("first", "window='2s'"))
+         FAULT("stall at='58s' for='62s' operator='src' partition='0'")},
     {"window/late-results", .body = TWO_SUMS("window='10s'", "window='10s'")},
     {"window/by-a-field", .run = PATIENT,
      .body = TWO_SUMS("window='5s'" ALL, "window='10s' key='start'")},
@@ -328,6 +332,18 @@ static void test_order_after_a_rescale(void)
     assert_figure("latency_p99_s", found, 0.05);
 }
 
+/* `work` runs again half a second before its host goes down for good, just as a second ends. */
+static void test_failure_as_a_second_ends(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    flow_run(trial, "duration='120s'",
+             "<host name='h'/>" APP(SERIAL WORK("") SINK(
+                 "work")) "<faults><crash at='93.5s' "
+                          "operator='work'/><host-down at='99s' host='h'/></faults>");
+    assert_figure("recovery_s", 120 - 93.5, 0);
+}
+
 /* `work` needs 1.5 replicas for all of the stream. */
 static void test_load_of_a_branch(void)
 {
@@ -367,6 +383,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/flow/partition/within-the-lease", "for='1s'", test_partition);
     g_test_add_data_func("/flow/partition/beyond-the-lease", "for='15s'", test_partition);
     g_test_add_func("/flow/rescale/order", test_order_after_a_rescale);
+    g_test_add_func("/flow/recovery/as-a-second-ends", test_failure_as_a_second_ends);
     g_test_add_func("/flow/load/branch", test_load_of_a_branch);
     g_test_add_func("/flow/load/join", test_load_behind_a_join);
     return g_test_run();
