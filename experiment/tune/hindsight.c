@@ -16,7 +16,7 @@ typedef struct {
     double capacity;
     double objective;
     double allowed;
-    double moved_pause; /* but on more of the pause, where that stops only what moves */
+    double stopped; /* but on more of the job standing still, where a pause stops only what moves */
 } Caution;
 
 static const Caution cautions[] = {
@@ -68,7 +68,7 @@ static PlanProblem state_problem(const Tuning *tuning, const Timing *timing, con
 {
     const Scenario *scenario = tuning->today.launch->scenario;
     gboolean stops_all = tuning_site(tuning)->platform.pause != ORCA_PAUSE_MOVED;
-    int64_t pause_ns = llround((double)timing->pause_ns * (stops_all ? 1 : caution->moved_pause));
+    int64_t pause_ns = timing->pause_ns;
     int64_t objective_ns = llround((double)tuning->answer.objective_ns * caution->objective);
     guint count =
         (guint)((tuning->answer.to_ns - timing->origin_ns + timing->step_ns - 1) / timing->step_ns);
@@ -86,6 +86,7 @@ static PlanProblem state_problem(const Tuning *tuning, const Timing *timing, con
         .step_count = count,
         .step_s = ns_to_seconds(timing->step_ns),
         .pause_s = ns_to_seconds(pause_ns),
+        .stopped = stops_all ? 1 : caution->stopped,
         .lead_s = ns_to_seconds(timing->start_ns + timing->boot_ns),
         .idle_s = tuning->answer.cost_kind == COST_MONEY ? ns_to_seconds(timing->idle_ns) : 0,
         .sizes = sizes_at(tuning->sizes, 0),

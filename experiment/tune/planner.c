@@ -14,9 +14,6 @@ enum {
 
 #define NONE G_MAXUINT
 
-/* Of its cost, that a free step has all the same, so that no size is larger than is useful. */
-#define FREE_SHARE 0.01
-
 /* A second outside, in seconds of running the largest size. */
 #define FIRST_PRICE 0.5
 #define MAX_PRICE 1e6
@@ -102,13 +99,13 @@ static void advance(Planner *planner, Offer offer, guint size, gboolean rescales
     double pause_s = rescales ? problem->pause_s : 0;
     double before = offer.path->done;
     double reach = before + problem->sizes[size].capacity_per_s * problem->efficiency *
-                                (problem->step_s - pause_s);
+                                (problem->step_s - problem->stopped * pause_s);
     double done = MIN(reach, step[1].arrived);
     double overdue = (rescales ? step->due_after_pause : step->due) - before;
     double outside_s = time_above(step->due - before, overdue, pause_s) +
                        time_above(overdue, step[1].due - reach, problem->step_s - pause_s);
-    double cost = problem->sizes[size].cost_per_s * problem->step_s *
-                  (planner->step < problem->free_steps ? FREE_SHARE : 1);
+    double cost =
+        planner->step < problem->free_steps ? 0 : problem->sizes[size].cost_per_s * problem->step_s;
     double price = offer.price + cost + planner->outside_price * outside_s;
     guint band = band_of(step + 1, done);
     Path *held = &planner->bands[band];

@@ -16,6 +16,7 @@ typedef struct {
     guint free_steps; /* at the start, which only lead up to the time that counts */
     double step_s;
     double pause_s; /* of each rescale, at the start of a step; no longer than one */
+    double stopped; /* the share of the capacity that stands still for it */
     double lead_s;  /* what a rescale adds is paid for this long before it works */
     double idle_s;  /* and what it removes, this long after */
     const Size *sizes;

@@ -87,8 +87,8 @@ static void test_it_matches_exhaustive_search(void)
                                   arrived(&given, i * STEP_S - given.objective_s),
                                   arrived(&given, i * STEP_S + given.pause_s - given.objective_s)};
 
-        PlanProblem problem = {steps, STEPS, 0,         STEP_S, given.pause_s, given.lead_s, 0,
-                               sizes, SIZES, SIZES - 1, 1};
+        PlanProblem problem = {steps,        STEPS, 0,     STEP_S, given.pause_s, 1,
+                               given.lead_s, 0,     sizes, SIZES,  SIZES - 1,     1};
         g_auto(Plan) plan = plan_within(&problem, 0, &price);
         guint chosen[STEPS];
         for (guint step = 0; step < STEPS; step++) {
