@@ -457,8 +457,11 @@ char *ranking_verdict(const Ranking *ranking)
     GString *text = g_string_new("");
 
     if (ranking->ranks->len == 0 || best->failed > 0)
-        return g_string_free(g_string_append(text, "No candidate has a result in every run."),
-                             FALSE);
+        return g_string_free(
+            g_string_append(text,
+                            "No candidate has a result in every run. A run has none if it broke, "
+                            "or if its summary lacks a figure that is ranked or bounded."),
+            FALSE);
     if (best->excess > 0)
         g_string_printf(text, "No candidate keeps %s; %s comes nearest.", ranking->bounds,
                         best->candidate);
@@ -476,6 +479,8 @@ char *ranking_verdict(const Ranking *ranking)
     }
     if (best->shed > 0)
         g_string_append_printf(text, " %s sheds tuples.", best->candidate);
+    if (best->lost > 0)
+        g_string_append_printf(text, " %s loses tuples.", best->candidate);
     return g_string_free(text, FALSE);
 }
 

@@ -196,5 +196,6 @@ Status sweep_show(const Sweep *sweep, const char *csv_path, GError **error)
         return STATUS_BAD_INPUT;
     if (report_failures(sweep) > 0)
         return STATUS_BROKE;
-    return g_array_index(final, Rank, 0).excess > 0 ? STATUS_UNMET : STATUS_DONE;
+    const Rank *first = &g_array_index(final, Rank, 0);
+    return first->excess > 0 || first->failed > 0 ? STATUS_UNMET : STATUS_DONE;
 }

@@ -20,6 +20,7 @@ static LaunchSettings settings;
 static TwinSettings twin_settings;
 
 static struct {
+    char *today;
     char *objective;
     char *keep;
     char *budget;
@@ -33,6 +34,8 @@ static const GOptionEntry options[] = {
     TEXT_OPTION("keep", &given.keep, "For this share of the time (" DEFAULT_KEEP ")", "PERCENT"),
     TEXT_OPTION("budget", &given.budget, "Take about this much wall time (2m)", "D"),
     TEXT_OPTION("patch", &given.patch, "Write the changed manifests here", "FILE"),
+    TEXT_OPTION("today", &given.today, "Your present policy or manifest, if not the scenario's",
+                "NAME|FILE"),
     TEXT_OPTION("policy", &settings.policy, "Search these policies, instead of today's",
                 "NAME|FILE,..."),
     LIST_OPTION("param", &settings.params, "Try only these values of a param", "KEY=VALUES"),
@@ -84,11 +87,10 @@ static gboolean check_arguments(char **arguments, GError **error)
 {
     for (char **path = arguments; *path != NULL; path++) {
         if (scenario_is_manifest(*path) && twin_settings.prometheus == NULL)
-            return spyhop_bad_input(
-                error,
-                "%s: a manifest does not say what its load is; add --prometheus URL, or make "
-                "it a scenario's policy with SCENARIO --set orchestrator.policy=%s",
-                *path, *path);
+            return spyhop_bad_input(error,
+                                    "%s: a manifest does not say what its load is; add "
+                                    "--prometheus URL, or give a scenario and --today %s",
+                                    *path, *path);
         if (!scenario_is_manifest(*path) && twin_settings.prometheus != NULL)
             return spyhop_bad_input(
                 error, "%s: with --prometheus, give manifests that end in .yaml", *path);
@@ -110,8 +112,8 @@ static gboolean read_question(TuneQuestion *question, GError **error)
 {
     int64_t budget_ns = DEFAULT_BUDGET_NS;
 
-    *question = (TuneQuestion){child_program(), .settings = settings, .objective = given.objective,
-                               .report = progress_say};
+    *question = (TuneQuestion){child_program(), .settings = settings, .today = given.today,
+                               .objective = given.objective, .report = progress_say};
     if (!parse_keep(given.keep != NULL ? given.keep : DEFAULT_KEEP, &question->allowed, error) ||
         !command_parse_duration("--budget", given.budget, &budget_ns, error))
         return FALSE;
@@ -171,8 +173,9 @@ static gboolean check_patch(const Tuning *tuning, const char *argument, GError *
     if (given.patch == NULL)
         return TRUE;
     if (!tuning_has_manifest(tuning))
-        return spyhop_bad_input(error, "--patch: no policy that is searched is a manifest; give "
-                                       "yours with --set orchestrator.policy=FILE.yaml");
+        return spyhop_bad_input(
+            error,
+            "--patch: no policy that is searched is a manifest; give yours with --today FILE.yaml");
     for (const char *const *input = tuning_inputs(tuning); *input != NULL; input++) {
         if (!output_check_input(given.patch, *input, error))
             return FALSE;

@@ -48,7 +48,7 @@ static char *describe_saving(const TuneAnswer *answer)
     return g_string_free(text, FALSE);
 }
 
-char *tune_verdict(const TuneAnswer *answer)
+static char *describe_verdict(const TuneAnswer *answer)
 {
     g_autofree char *saving = describe_saving(answer);
 
@@ -70,6 +70,18 @@ char *tune_verdict(const TuneAnswer *answer)
     if (answer->settings_tried <= 1 && !answer->has_settled)
         return g_strdup("Today's settings keep the objective. There was no time to try others.");
     return g_strdup("Today's settings are as good as any that were found: keep them.");
+}
+
+char *tune_verdict(const TuneAnswer *answer)
+{
+    double dropped =
+        (answer_advises_change(answer) ? &answer->best : &answer->today)->outcome.dropped;
+    g_autofree char *verdict = describe_verdict(answer);
+
+    return dropped > answer->allowed && answer->verdict != TUNE_UNMET
+               ? g_strdup_printf("%s But they shed or lose %.3g%% of the tuples.", verdict,
+                                 100 * dropped)
+               : g_steal_pointer(&verdict);
 }
 
 static char *describe_time(const TuneAnswer *answer, double time_s)
@@ -137,6 +149,8 @@ static void print_distance(const TuneAnswer *answer)
     double cost = outcome_cost(answer_advises_change(answer) ? &answer->best.outcome
                                                              : &answer->today.outcome);
 
+    if (cost == 0)
+        return;
     if (answer->hindsight.policy != NULL) {
         double excess = 100 * (cost / fmax(outcome_cost(&answer->hindsight.outcome), 1e-12) - 1);
         printf("They cost %.0f%% %s than a schedule made in hindsight. ", fabs(excess),

@@ -36,10 +36,9 @@ SELECT time_s - (SELECT resolution_s / 2 FROM stored_runs WHERE run_id = ?1)
 FROM metrics WHERE run_id = ?1 AND name = 'backlog' AND time_s > ?2
 GROUP BY time_s HAVING sum(max) > 0 ORDER BY sum(max) DESC, time_s LIMIT 1;
 
--- Of one operator of each unit.
 -- name: parallelism_at
-SELECT application, min(o.operator), CAST(max(1, round(max(value))) AS INTEGER)
+SELECT application, o.operator, CAST(max(1, round(max(value))) AS INTEGER)
 FROM metrics AS m JOIN stored_operators AS o USING (run_id, operator)
 WHERE run_id = ?1 AND name = 'parallelism' AND time_s = (
     SELECT min(time_s) FROM metrics WHERE run_id = ?1 AND name = 'parallelism' AND time_s >= ?2)
-GROUP BY application, pe;
+GROUP BY application, o.operator;

@@ -27,7 +27,7 @@ static const char *find_omission(const Tuning *tuning)
     const Scenario *scenario = tuning->today.launch->scenario;
 
     if (tuning->sizes == NULL)
-        return "it is only known for one application with a load";
+        return "it is only known for one application that has a load and fits the hosts";
     if (scenario->setup->faults->len > 0)
         return "a fault can lose tuples, which then need no work";
 

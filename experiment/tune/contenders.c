@@ -30,11 +30,28 @@ static gboolean has_read_manifest(const Contender *contender)
     return manifest != NULL && manifest->file != NULL;
 }
 
+/* What --set says of today's policy and its params is not for another. */
+static char **pick_sets(char **sets, gboolean is_today)
+{
+    g_autoptr(GStrvBuilder) picked = g_strv_builder_new();
+
+    for (; sets != NULL && *sets != NULL; sets++) {
+        if (is_today ||
+            !g_regex_match_simple("^orchestrator\\.(?!(poll|attempts|applications)=)", *sets, 0, 0))
+            g_strv_builder_add(picked, *sets);
+    }
+    return g_strv_builder_end(picked);
+}
+
+/* `policy` is NULL for today's. */
 static gboolean contender_load(Contender *contender, const Tuning *tuning, const char *policy,
                                char **params, GError **error)
 {
     LaunchSettings settings = tuning->question.settings;
+    g_auto(GStrv) sets = pick_sets(settings.sets, policy == NULL);
 
+    policy = policy != NULL ? policy : tuning->question.today;
+    settings.sets = sets;
     settings.policy = (char *)policy;
     settings.params = params != NULL && *params != NULL ? params : NULL;
     settings.amendment = &(ScenarioAmendment){state_objective, (void *)tuning->question.objective};

@@ -189,9 +189,22 @@ gboolean find_hindsight(Tuning *tuning, GError **error)
         }
     }
     answer->hindsight_omission =
-        g_strdup(tuning->sizes == NULL  ? "it is only planned for one application with a load"
+        g_strdup(tuning->sizes == NULL
+                     ? "it is only planned for one application that has a load and fits the hosts"
                  : outcome->status != 0 ? outcome->failure
                                         : "no plan that was found keeps the objective");
+    return TRUE;
+}
+
+gboolean try_fixed_size(Tuning *tuning, guint size, gboolean *is_kept, GError **error)
+{
+    g_auto(Plan) plan = {.rescales = g_array_new(FALSE, FALSE, sizeof(PlanRescale))};
+    g_autofree char *text = format_plan(tuning, &(Timing){0}, size, &plan);
+    TrialOutcome outcome;
+
+    if (!simulate(tuning, (char *[]){text, "cycle=0", NULL}, &outcome, error))
+        return FALSE;
+    *is_kept = tuning_is_kept(tuning, &outcome);
     return TRUE;
 }
 

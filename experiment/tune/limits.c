@@ -4,18 +4,6 @@
 /* The params by which shipped policies bound an operator's replicas. */
 static const char *const maximums[] = {"maxReplicas", "maxReplicaCount", "vertex.max-parallelism"};
 
-static char *blame_work(const Tuning *tuning)
-{
-    FOR_EACH (const OrcaGraph, graph, tuning->today.launch->scenario->graphs) {
-        FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
-            if (distribution_mean_ns(&vertex->cost) + distribution_mean_ns(&vertex->wait) >=
-                (double)tuning->answer.objective_ns)
-                return g_strdup_printf("the time that '%s' takes for one tuple", vertex->name);
-        }
-    }
-    return NULL;
-}
-
 static char *blame_maximum(const Tuning *tuning, const Setting *best, uint32_t needed)
 {
     const Policy *policy = best->contender->launch->policies->pdata[0];
@@ -87,19 +75,52 @@ static gboolean try_suspects(Tuning *tuning, const Setting *best, GError **error
     return TRUE;
 }
 
+static uint32_t replicas_of(const Sizes *sizes, guint size)
+{
+    return sizes_at(sizes, size)->parallelism[sizes_widest(sizes, size)];
+}
+
+/* Sets `steady` to a size that is seen to keep the objective, and else the limit. */
+static gboolean blame_job(Tuning *tuning, guint *steady, GError **error)
+{
+    const Sizes *sizes = tuning->sizes;
+    guint largest = sizes->list->len - 1;
+    gboolean is_kept = FALSE;
+
+    *steady = find_fixed_size(tuning);
+    if (*steady > largest && sizes->limit != NULL) {
+        tuning->answer.limit = g_strdup(sizes->limit);
+        return TRUE;
+    }
+    for (*steady = MIN(*steady, largest); try_fixed_size(tuning, *steady, &is_kept, error);
+         *steady = MIN(*steady + 1 + *steady / 2, largest)) {
+        if (!is_kept && *steady == largest)
+            tuning->answer.limit =
+                tuning_setup(tuning)->faults->len > 0
+                    ? NULL
+                    : g_strdup_printf("the job's own latency, from its costs, waits, windows or "
+                                      "network: even a steady size of %u misses the objective",
+                                      replicas_of(sizes, largest));
+        if (is_kept || *steady == largest) {
+            *steady = is_kept ? *steady : NO_POSITION;
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
 gboolean find_limit(Tuning *tuning, const Setting *best, GError **error)
 {
     TuneAnswer *answer = &tuning->answer;
-    const Sizes *sizes = tuning->sizes;
-    guint fixed = sizes != NULL ? find_fixed_size(tuning) : 0;
-    uint32_t needed = sizes != NULL && fixed < sizes->list->len
-                          ? sizes_at(sizes, fixed)->parallelism[sizes_widest(sizes, fixed)]
-                          : 0;
+    guint steady = NO_POSITION;
 
-    answer->limit = blame_work(tuning);
-    if (answer->limit == NULL)
-        answer->limit = sizes != NULL && needed == 0 ? g_strdup(sizes->limit)
-                                                     : blame_maximum(tuning, best, needed);
+    if (tuning->sizes != NULL && !blame_job(tuning, &steady, error))
+        return FALSE;
+    if (answer->limit != NULL)
+        return TRUE;
+
+    uint32_t needed = steady != NO_POSITION ? replicas_of(tuning->sizes, steady) : 0;
+    answer->limit = blame_maximum(tuning, best, needed);
     if (answer->limit == NULL && !try_suspects(tuning, best, error))
         return FALSE;
     if (answer->limit == NULL && best->point->score.excess == 0)
@@ -109,7 +130,7 @@ gboolean find_limit(Tuning *tuning, const Setting *best, GError **error)
         answer->limit = g_strdup("perhaps only the --budget, which ran out");
     if (answer->limit == NULL && needed > 0)
         answer->limit = g_strdup_printf("the policy, which no setting makes follow this load; a "
-                                        "steady %u replicas have the capacity for it",
+                                        "steady size of %u keeps the objective",
                                         needed);
     if (answer->limit == NULL)
         answer->limit = g_strdup("nothing that could be singled out; the run 'best' in the report "

@@ -5,6 +5,7 @@
 #include "experiment/tune/tuning.h"
 
 #define MIN_BATCH 12
+#define MIN_BUDGET_SHARE 0.3 /* that the search gets, however long the other runs take */
 
 /* How sure it is to be that as much load again keeps the objective too. */
 #define CONFIDENCE 0.9
@@ -204,6 +205,9 @@ gboolean search_settings(Tuning *tuning, gint64 deadline_us, GError **error)
     if (!try_today(tuning, &todays_cost, error))
         return FALSE;
     deadline_us -= llround((later_trials / cores + 6) * tuning->trial_s * G_USEC_PER_SEC);
+    deadline_us = MAX(deadline_us,
+                      g_get_monotonic_time() +
+                          llround(MIN_BUDGET_SHARE * tuning->question.budget_s * G_USEC_PER_SEC));
 
     for (guint round = 0; is_whole && !tuning->answer.has_settled; round++) {
         guint first = tuning->settings->len;

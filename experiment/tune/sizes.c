@@ -157,6 +157,9 @@ static char *describe_limit(const Job *job, const Bottleneck *bottleneck, gboole
     if (!bottleneck->is_host && has_hot_key(job, bottleneck))
         return g_strdup_printf(
             "a hot key, which keeps one replica of '%s' busy however many there are", name);
+    if (bottleneck->vertex->contention * (unit->parallelism - 1) > 1)
+        return g_strdup_printf("the contention of '%s', through which more replicas gain little",
+                               name);
     if (!has_room || bottleneck->is_host)
         return g_strdup_printf("the hosts, which have no room for more of '%s'", name);
     if (orca_shard_count(head) == unit->max_parallelism)

@@ -130,14 +130,14 @@ static gboolean collect(void *data, guint index, int exit_status, GError **error
 
 static gboolean add_process(Running *batch, TuneTrial *trial, GError **error)
 {
-    const Tuning *tuning = batch->tuning;
+    Tuning *tuning = batch->tuning;
     g_autoptr(GBytes) task =
         trial_pack(&trial->task, &(TrialSetting){tuning->question.path, store_path(tuning->store),
                                                  tuning->answer.cost_kind});
     g_autofree char *key = g_compute_hmac_for_data(
         G_CHECKSUM_SHA256, (const guchar *)tuning->inputs_hash, strlen(tuning->inputs_hash),
         g_bytes_get_data(task, NULL), g_bytes_get_size(task));
-    g_autofree char *path = g_strdup_printf("%s/%u", tuning->folder, batch->trials->len);
+    g_autofree char *path = g_strdup_printf("%s/%u", tuning->folder, tuning->file_count++);
 
     trial->has_ended = recall(tuning->store, key, &trial->outcome);
     if (trial->has_ended)

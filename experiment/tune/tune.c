@@ -141,6 +141,19 @@ static void note_inputs(Tuning *tuning, const Contender *contender, GChecksum *c
         if (*file->path != '\0')
             strv_add_once(tuning->inputs, file->path);
     }
+    for (guint i = 0; contender->manifest != NULL && i < contender->manifest->params->len; i++) {
+        const ManifestParam *param = &g_array_index(contender->manifest->params, ManifestParam, i);
+        const OrcaValue *value = orca_params_get(
+            ((const Policy *)contender->launch->policies->pdata[0])->params, param->name);
+
+        if (value != NULL && !patch_describes_job(param->name) &&
+            !g_str_equal(value->text, param->value))
+            tuning_warn(tuning,
+                        "%s:%ld: %s is %s here, but the scenario or --set makes it %s; --today "
+                        "takes a manifest as it stands",
+                        contender->manifest->path, param->field->line, param->name, param->value,
+                        value->text);
+    }
     FOR_EACH (const char, warning, contender->launch->scenario->warnings)
         tuning_warn(tuning, "%s", warning);
 }

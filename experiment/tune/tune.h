@@ -11,6 +11,7 @@ typedef struct {
     const char *program;     /* the `spyhop` that makes each trial */
     const char *path;        /* of the scenario */
     LaunchSettings settings; /* `policy` is a list to search, and `params` are values or ranges */
+    const char *today;       /* a policy in place of the scenario's; or NULL */
     const char *objective;   /* or NULL for the scenario's */
     double allowed;          /* the share of the time that may be outside it */
     double budget_s;

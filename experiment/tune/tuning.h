@@ -33,7 +33,8 @@ struct Tuning {
     char *inputs_hash;
 
     Store *store;
-    char *folder; /* for trials under way */
+    char *folder;     /* for trials under way */
+    guint file_count; /* that have been made there */
     gint64 began_us;
     double trial_s;      /* the wall time that one trial of the search takes */
     double dropped;      /* the share of its tuples that today's policy sheds or loses */
@@ -107,3 +108,5 @@ gboolean find_limit(Tuning *tuning, const Setting *best, GError **error);
 /* hindsight.c: the index of the smallest size that keeps the objective all the way without a
  * rescale; the number of sizes if none does. */
 guint find_fixed_size(const Tuning *tuning);
+gboolean try_fixed_size(Tuning *tuning, guint size, gboolean *is_kept,
+                        GError **error); /* on the later load */

@@ -7,8 +7,6 @@
 #define TUNE "tune", "s.xml", "--budget", "1h"
 
 /* Under this policy the size is a param, so the right answers are arithmetic. */
-#define SIZED_BY(policy) "--set", "orchestrator.policy=" policy
-
 static const char fixed_rules[] =
     "<rules name='fixed'><param name='size' default='12' type='integer' min='1' max='99' "
     "range='1..20'/>"
@@ -132,6 +130,7 @@ static void test_it_says_what_binds(void)
     static const char *const cases[][2] = {
         {"partitions='12'", "the 12 partitions of 'in'"},
         {"partitions='64' partition-by='key' keys='hot(1000,0.3)'", "a hot key"},
+        {"partitions='2520' contention='0.3'", "the contention of 'in'"},
         {"partitions='64' max-parallelism='13'", "the max-parallelism of 'in'"},
     };
 
@@ -146,12 +145,17 @@ static void test_it_says_what_binds(void)
     g_autoptr(Trial) trial = consumer(NULL, 43, 43);
     trial_write(trial, "load.csv",
                 "0,5\n300,150\n600,5\n900,150\n1200,5\n1500,150\n1800,5\n2100,150\n");
-    g_assert_cmpint(trial_run(trial, TUNE, SIZED_BY("ds2"), "--set", "platform.pe-start=1m",
+    g_assert_cmpint(trial_run(trial, TUNE, "--today", "ds2", "--set", "platform.pe-start=1m",
                               "--set", "orchestrator.poll=3s", "--param", "target=0.7", "--param",
                               "warm_up_time=0", "--param", "activation_time=1", "--param",
                               "min_change=1", NULL),
                     ==, 1);
     trial_assert_says(trial->out, "What binds is the restart time");
+
+    g_assert_cmpint(trial_run(trial, TUNE, "--objective", "50ms", "--param", "size=20", "--param",
+                              "unused=3", NULL),
+                    ==, 1);
+    trial_assert_says(trial->out, "What binds is the job's own latency");
 }
 
 static void test_the_patch_gives_the_promised_figures(void)
@@ -162,10 +166,10 @@ static void test_the_patch_gives_the_promised_figures(void)
                 "apiVersion: autoscaling/v1\nkind: HorizontalPodAutoscaler\nmetadata: {name: a}\n"
                 "spec: {scaleTargetRef: {name: in}, maxReplicas: 30, "
                 "targetCPUUtilizationPercentage: 30}\n");
-    trial_refused(trial, "is an input", TUNE, SIZED_BY("hpa.yaml"), "--patch", "hpa.yaml", NULL);
-    trial_refused(trial, "no field for it", TUNE, SIZED_BY("hpa.yaml"), "--param", "tolerance=0.2",
+    trial_refused(trial, "is an input", TUNE, "--today", "hpa.yaml", "--patch", "hpa.yaml", NULL);
+    trial_refused(trial, "no field for it", TUNE, "--today", "hpa.yaml", "--param", "tolerance=0.2",
                   NULL);
-    trial_ok(trial, TUNE, SIZED_BY("hpa.yaml"), "--patch", "new.yaml", "--json", NULL);
+    trial_ok(trial, TUNE, "--today", "hpa.yaml", "--patch", "new.yaml", "--json", NULL);
 
     g_autoptr(JsonNode) answer = answer_of(trial);
     trial_ok(trial, "sim", "s.xml", "--engine", "flow", "--set", "scenario.warmup=1200s",
@@ -173,15 +177,24 @@ static void test_the_patch_gives_the_promised_figures(void)
     g_assert_cmpfloat(trial_figure(trial, "replica_seconds"), ==, cost_of(answer, "best"));
     g_assert_cmpfloat(cost_of(answer, "best"), <=, 6 * 1200);
 
+    /* Another manifest is searched as itself. Its budget leaves trials unstarted, but no stress. */
+    trial_write(trial, "big.yaml",
+                "apiVersion: autoscaling/v1\nkind: HorizontalPodAutoscaler\nmetadata: {name: a}\n"
+                "spec: {scaleTargetRef: {name: in}, minReplicas: 9, maxReplicas: 9}\n");
+    trial_ok(trial, "tune", "s.xml", "--set", "orchestrator.policy=hpa.yaml", "--policy",
+             "big.yaml", "--param", "minReplicas=9", "--budget", "0s", NULL);
+    trial_assert_says(trial->out, "best*big.yaml*10,800");
+    g_assert_null(strstr(trial->out, "broke"));
+
     /* What overrides the manifest is part of what was judged. */
-    trial_ok(trial, TUNE, SIZED_BY("hpa.yaml"), "--set", "orchestrator.maxReplicas=40", "--set",
+    trial_ok(trial, TUNE, "--today", "hpa.yaml", "--set", "orchestrator.maxReplicas=40", "--set",
              "orchestrator.tolerance=0.05", "--param", "target=0.8", "--param", "minReplicas=1",
              "--patch", "wider.yaml", NULL);
     trial_assert_says(trial_read(trial, "wider.yaml"), "maxReplicas: 40\n*Percentage: 80\n");
-    trial_assert_says(trial->err, "assume tolerance=0.05");
+    trial_assert_says(trial->err, "maxReplicas is 30 here*assume tolerance=0.05");
 
     g_assert_cmpint(
-        trial_run(trial, TUNE, SIZED_BY("hpa.yaml"), "--set", "orchestrator.maxReplicas=3", NULL),
+        trial_run(trial, TUNE, "--today", "hpa.yaml", "--set", "orchestrator.maxReplicas=3", NULL),
         ==, 1);
     trial_assert_says(trial->out, "What binds is maxReplicas, which is 3, where the peak needs 5");
 }
@@ -210,7 +223,7 @@ static void test_it_resumes(void)
     g_autoptr(Trial) trial = consumer(NULL, 43, 43);
 
     trial_ok(trial, "tune", "s.xml", "--budget", "0s", NULL);
-    trial_assert_says(trial->out, "The budget ran out");
+    trial_assert_says(trial->out, "no time to try others*The budget ran out");
 
     GSubprocess *process = trial_start(trial, TUNE, NULL);
     trial_wait_for(trial, "SELECT count(*) >= 12 FROM stored_trials");
@@ -256,7 +269,7 @@ static void test_bad_input_writes_nothing(void)
     trial_refused(trial, "lower end first", TUNE, "--param", "size=9..4", NULL);
     trial_refused(trial, "too large", TUNE, "--param", "unused=1..x1e308", NULL);
     trial_refused(trial, "--param size=0,4", TUNE, "--param", "size=0,4", NULL);
-    trial_refused(trial, "declares no range", TUNE, SIZED_BY("static"), NULL);
+    trial_refused(trial, "declares no range", TUNE, "--today", "static", NULL);
     trial_refused(trial, "no policy 'dss'", TUNE, "--policy", "dss", NULL);
     trial_refused(trial, "is a manifest", TUNE, "--patch", "p.yaml", NULL);
     trial_refused(trial, "add --prometheus", "tune", "hpa.yaml", NULL);
