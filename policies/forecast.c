@@ -114,8 +114,7 @@ static double slack_s(double objective_s, double pause_s)
     return fmax(MIN_SLACK_S, SLACK_SHARE * room_s);
 }
 
-/* Returns whether the job may be rescaled. A backlog counts only if more replicas would clear it.
- */
+/* Returns whether it may rescale. A backlog counts only if more replicas would clear it. */
 static bool observe(Orca *orca, Job *job, const OrcaSurvey *survey, double weight)
 {
     const Settings *settings = orca->state;
@@ -245,6 +244,20 @@ static void consider_shrinking(Orca *orca, Job *job, const OrcaSurvey *survey, S
         follow_plan(orca, job, survey, "fewer replicas will do, and will pay for the pause");
 }
 
+/* An operator at its bound limits the job's capacity, but need not hold up another branch. */
+static bool plan_helps(const Job *job, const OrcaSurvey *survey, Size present)
+{
+    bool helps = job->plan.size.capacity_per_s > present.capacity_per_s;
+
+    for (uint32_t i = 0; i < survey->count; i++) {
+        const OrcaStage *stage = survey->stages[i];
+        helps = helps || (stage->scalable && stage->busiest >= SATURATED &&
+                          operator_size_for(&job->ops[i], stage, job->outlook.demand_per_s) >
+                              stage->parallelism);
+    }
+    return helps;
+}
+
 static void decide(Orca *orca, Job *job, const OrcaSurvey *survey)
 {
     const Settings *settings = orca->state;
@@ -262,7 +275,7 @@ static void decide(Orca *orca, Job *job, const OrcaSurvey *survey)
     job->idle = 0;
     outlook->backlog += fmax(0, outlook->demand_per_s - present.capacity_per_s) * outlook->delay_s;
     replan(orca, job, survey, 1.0001 * present.capacity_per_s + 1e-9);
-    if (job->plan.size.capacity_per_s > present.capacity_per_s)
+    if (plan_helps(job, survey, present))
         follow_plan(orca, job, survey, why);
     else
         hold(orca, job, survey, "it needs more, but is at its bound or more did not help");

@@ -119,13 +119,15 @@ static inline Plan plan_for_size(const Outlook *outlook, Size size)
 }
 
 /* Whatever the forecast says, the size takes `least_per_s`, and clears the backlog in time at the
- * present demand. No operator grows beyond what the others can take at their bounds. */
+ * present demand. Where one operator's bound is in the way, the others get little more than
+ * the demand needs. */
 static inline Plan plan_best(const Outlook *outlook, const Operator *ops, const OrcaSurvey *job,
                              double least_per_s)
 {
     double demand_per_s = outlook->demand_per_s;
     double backlog = outlook->backlog + demand_per_s * outlook->pause_s;
-    double most_per_s = job_size_for(ops, job, INFINITY).capacity_per_s;
+    double most_per_s =
+        fmax(job_size_for(ops, job, INFINITY).capacity_per_s, (1 + MIN_HEADROOM) * demand_per_s);
     double per_s = fmax(least_per_s, demand_per_s + backlog / outlook->catch_up_s);
     Plan best = {.waste_per_s = INFINITY};
 

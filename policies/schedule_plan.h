@@ -173,6 +173,7 @@ static inline void schedule_read(Orca *orca, Schedule *schedule)
     const char *path = orca_param(orca, "file")->text;
     const OrcaValue *cycle = orca_param(orca, "cycle");
 
+    *schedule = (Schedule){0};
     if (*plan != '\0' && *path != '\0') {
         orca_give_up(orca, "it has both a plan and a file; leave one out");
         return;

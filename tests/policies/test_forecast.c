@@ -130,6 +130,22 @@ static void test_burst_within_the_objective(void)
     g_assert_cmpfloat(last_size(trial, "more"), <=, 3);
 }
 
+static void test_branch_beside_one_at_its_bound(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_sim(trial,
+              "<scenario name='s' duration='1h'>"
+              "<trace name='load' shape='step' base='800/s' peak='5500/s' length='1h'/>" JOB(
+                  WORK "/><operator name='other' kind='Source' rate='3000/s'/>"
+                       "<operator name='bound' kind='Work' input='other' cost='1ms' "
+                       "max-parallelism='2'/>") "</scenario>",
+              "--engine", "flow", "--policy", "forecast", NULL);
+    g_assert_cmpfloat(last_size(trial, "bound"), ==, 2);
+    g_assert_cmpfloat(last_size(trial, "work"), >=, 6);
+    g_assert_cmpfloat(last_size(trial, "work"), <=, 8);
+}
+
 static void test_bad_params(void)
 {
     static const struct {
@@ -160,6 +176,7 @@ int main(int argc, char **argv)
     g_test_add_func("/forecast/history-and-calendar", test_history_and_calendar);
     g_test_add_func("/forecast/wrong", test_wrong_forecast);
     g_test_add_func("/forecast/burst", test_burst_within_the_objective);
+    g_test_add_func("/forecast/branch", test_branch_beside_one_at_its_bound);
     g_test_add_func("/forecast/bad-params", test_bad_params);
     return g_test_run();
 }
