@@ -192,6 +192,7 @@ void service_take_metrics(OrcaService *service, const OrcaNotice *notice)
     if (!service->started)
         return;
     service_extend_windows(service);
+    service_check_metric_names(service);
 
     gboolean by_metric = (service->scope_events & POLLED_EVENTS & ~(uint32_t)ORCA_EVENT_EPOCH) != 0;
     for (guint i = 0; by_metric && i < service->live->len; i++)

@@ -15,6 +15,7 @@ service_lib = static_library(
   'inspect.c',
   'invariants.c',
   'measure.c',
+  'misspelling.c',
   'offsets.c',
   'priority.c',
   'reason.c',

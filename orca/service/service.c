@@ -26,6 +26,7 @@ static void init_tables(OrcaService *service)
     service->set_aside = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     service->windows = owned_array(service->owned, NULL);
     service->own_metrics = owned_array(service->owned, g_free);
+    service->checked_epochs = owned_index(service->owned);
     service->actions = g_array_new(FALSE, FALSE, sizeof(Action));
     service->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     service->words = g_string_new("");

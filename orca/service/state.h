@@ -175,6 +175,7 @@ struct OrcaService {
     GPtrArray *windows;
     GPtrArray *own_metrics; /* names of operators' own metrics that the policy has asked for */
     guint own_metrics_reported;
+    GHashTable *checked_epochs; /* for each of those, in how many it has been looked for */
 
     GArray *actions;            /* oldest first */
     uint32_t forgotten_actions; /* those before them, in an endless run */
@@ -277,6 +278,9 @@ double service_measure(Orca *orca, OrcaId id, uint32_t replica, const char *metr
 void service_note_own_metric(OrcaService *service, const char *name);
 void service_extend_windows(OrcaService *service);
 void service_forget_windows(OrcaService *service, Entity *entity);
+
+/* misspelling.c */
+void service_check_metric_names(OrcaService *service);
 
 /* survey.c */
 const OrcaSurvey *service_survey(Orca *orca, OrcaId id);
