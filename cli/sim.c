@@ -4,15 +4,19 @@
 #include "base/each.h"
 #include "base/quantity.h"
 #include "cli/launch.h"
+#include "plugins/policy_process.h"
+#include "plugins/remote/remote.h"
 
 static char *engine;
 static gboolean journal;
+static int policy_socket = -1;
 
 static const GOptionEntry options[] = {
     TEXT_OPTION("engine", &engine, "Move each tuple (the default), or only their rates",
                 "tuple|flow"),
     {"journal", 0, 0, G_OPTION_ARG_NONE, &journal,
      "Record the policy's inputs, for `spyhop replay`", NULL},
+    {"policy-socket", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &policy_socket, NULL, NULL},
     {0},
 };
 
@@ -53,7 +57,7 @@ static void warn_if_slow(const Scenario *scenario)
                seconds / (in_hours ? 3600 : 60), in_hours ? "hours" : "minutes");
 }
 
-static Status simulate(char **arguments, GError **error)
+static Status prepare_and_launch(char **arguments, GError **error)
 {
     const World *world = world_of_engine(engine, error);
     g_autoptr(Launch) launch =
@@ -65,6 +69,22 @@ static Status simulate(char **arguments, GError **error)
     if (world->moves_tuples)
         warn_if_slow(launch->scenario);
     return command_launch(launch, world, world->run, (void *)world->name, error);
+}
+
+/* Python's spyhop.simulate() runs its policy itself, at the other end of `policy_socket`. */
+static Status simulate(char **arguments, GError **error)
+{
+    static OrcaPolicy peer;
+    g_autoptr(Remote) remote = policy_socket >= 0 ? remote_new(policy_socket) : NULL;
+
+    policy_allow_debuggers();
+    if (remote != NULL) {
+        if (!remote_greet(remote, &peer, error))
+            return STATUS_BAD_INPUT;
+        policy_offer(&peer);
+        launch_settings.policy = (char *)peer.name;
+    }
+    return prepare_and_launch(arguments, error);
 }
 
 const Command sim_command = {

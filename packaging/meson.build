@@ -8,7 +8,7 @@ alias_target('product', spyhop, operator_modules, policy_modules, rules_schema)
 install_subdir(root / 'orca/include/orca', install_dir: get_option('includedir'))
 install_subdir(
   root / 'python',
-  exclude_directories: ['spyhop/__pycache__'],
+  exclude_directories: ['spyhop/__pycache__', 'build', 'dist', 'spyhop.egg-info'],
   install_dir: datadir / 'spyhop',
 )
 install_subdir(

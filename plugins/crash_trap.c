@@ -51,6 +51,7 @@ struct CrashTrap {
 };
 
 static _Thread_local CrashTrap *volatile active;
+static atomic_bool are_limits_lifted;
 static struct sigaction previous[G_N_ELEMENTS(crashes)];
 
 /* Jumps out of the call, back to crash_trap_call(). */
@@ -152,7 +153,7 @@ static void *watch(void *data)
             return NULL;
 
         uint64_t calls = atomic_load(&trap->calls);
-        checks = calls == seen && calls % 2 == 1 ? checks + 1 : 0;
+        checks = calls == seen && calls % 2 == 1 && !are_limits_lifted ? checks + 1 : 0;
         seen = calls;
         if (checks == CHECKS_PER_LIMIT)
             pthread_kill(trap->owner, SIGNAL_TIMEOUT);
@@ -227,6 +228,11 @@ static void set_running(CrashTrap *trap, gboolean running)
 
     if (calls % 2 != (uint64_t)running)
         atomic_store_explicit(&trap->calls, calls + 1, memory_order_relaxed);
+}
+
+void crash_trap_lift_limits(void)
+{
+    are_limits_lifted = TRUE;
 }
 
 void crash_trap_pause(CrashTrap *trap)

@@ -15,6 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CrashTrap, crash_trap_free)
 /* Returns NULL, or what went wrong: "crashed with a segmentation fault". */
 const char *crash_trap_call(CrashTrap *trap, void (*function)(void *data), void *data);
 
+/* From now on, a call through any trap of this process may last for ever. */
+void crash_trap_lift_limits(void);
+
 /* Time between these two, within a call, is not held against it. */
 void crash_trap_pause(CrashTrap *trap);
 void crash_trap_resume(CrashTrap *trap);

@@ -9,6 +9,7 @@
 #include "base/each.h"
 #include "base/error.h"
 #include "base/process.h"
+#include "plugins/crash_trap.h"
 #include "plugins/plugins.h"
 #include "plugins/remote/remote.h"
 
@@ -22,6 +23,19 @@ typedef struct {
     Remote *remote;
     int socket;
 } Child;
+
+static gboolean allows_debuggers;
+
+void policy_allow_debuggers(void)
+{
+    allows_debuggers = TRUE;
+}
+
+static GSubprocessLauncher *new_launcher(void)
+{
+    return g_subprocess_launcher_new(allows_debuggers ? G_SUBPROCESS_FLAGS_STDIN_INHERIT
+                                                      : G_SUBPROCESS_FLAGS_NONE);
+}
 
 /* It may still have files to save, so it gets a moment to go by itself. */
 static void end_child(void *data)
@@ -61,6 +75,8 @@ static gboolean start(Policy *policy, const char *path, GSubprocessLauncher *lau
     policy->free_data = end_child;
     if (!remote_greet(child.remote, &policy->table, &problem))
         return spyhop_bad_input(error, "%s: %s", path, problem->message);
+    if (allows_debuggers)
+        remote_set_debug_hook(child.remote, crash_trap_lift_limits);
     policy->interpreter = remote_interpreter(child.remote);
     FOR_EACH (const char, module, remote_modules(child.remote))
         g_ptr_array_add(policy->files, g_strdup(module));
@@ -70,7 +86,7 @@ static gboolean start(Policy *policy, const char *path, GSubprocessLauncher *lau
 
 gboolean policy_load_python(Policy *policy, const char *path, GError **error)
 {
-    g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_NONE);
+    g_autoptr(GSubprocessLauncher) launcher = new_launcher();
     g_autofree char *module = plugins_data_path("python");
     g_autofree char *search = g_strjoin(":", module, g_getenv("PYTHONPATH"), NULL);
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
@@ -81,12 +97,15 @@ gboolean policy_load_python(Policy *policy, const char *path, GError **error)
     g_subprocess_launcher_setenv(launcher, "PYTHONPATH", search, TRUE);
     /* Otherwise the order of a set of names, and so the run, would change from run to run. */
     g_subprocess_launcher_setenv(launcher, "PYTHONHASHSEED", "0", FALSE);
+    /* One that was left in must not stop a real job's policy. */
+    if (!allows_debuggers)
+        g_subprocess_launcher_setenv(launcher, "PYTHONBREAKPOINT", "0", FALSE);
     return start(policy, path, launcher, argv, error);
 }
 
 gboolean policy_load_program(Policy *policy, const char *path, GError **error)
 {
-    g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_NONE);
+    g_autoptr(GSubprocessLauncher) launcher = new_launcher();
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
 
     return start(policy, path, launcher, (const char *[]){absolute, NULL}, error);

@@ -8,3 +8,7 @@ gboolean policy_load_python(Policy *policy, const char *path, GError **error);
 
 /* Any program that speaks the protocol. */
 gboolean policy_load_program(Policy *policy, const char *path, GError **error);
+
+/* Those that are loaded from now on get our standard input, and have no time limit once a debugger
+ * has stopped them. */
+void policy_allow_debuggers(void);

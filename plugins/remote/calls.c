@@ -49,6 +49,12 @@ static void answer_survey(const Call *call, OrcaId job)
     remote_put_survey(call->answer, orca_survey(call->orca, job));
 }
 
+static void note_debugger(const Remote *remote)
+{
+    if (remote->on_debug != NULL)
+        remote->on_debug();
+}
+
 static OrcaScope scope_of(const Argument *a)
 {
     return (OrcaScope){a[0].id,   a[1].text, a[2].text, a[3].text, a[4].text,  a[5].text,
@@ -71,6 +77,7 @@ static OrcaConfig config_of(const Argument *a)
     X(problem, "", json_append_text(c->answer, h->problem(o)))                                     \
     X(give_up, "s", h->give_up(o, a[0].text))                                                      \
     X(crash, "s", orca_service_crash(o, a[0].text))                                                \
+    X(debug, "", note_debugger(c->remote))                                                         \
     X(transaction, "", answer_integer(c, (int64_t)h->transaction(o)))                              \
     X(subscribe, "i???????????", orca_subscribe(o, scope_of(a)))                                   \
     X(unsubscribe, "s", answer_integer(c, h->unsubscribe(o, a[0].text)))                           \

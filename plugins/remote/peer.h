@@ -21,6 +21,7 @@ struct Remote {
     GArray *surveyed; /* the jobs whose surveys go out with each epoch, unasked */
     void (*add_extra)(GString *line, void *data);
     void *extra_data;
+    void (*on_debug)(void); /* or NULL */
 };
 
 /* Makes the call that `message` names, and appends its answer, if it has one, to the output. */

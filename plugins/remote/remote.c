@@ -266,3 +266,8 @@ void remote_set_extra(Remote *remote, void (*add)(GString *line, void *data), vo
     remote->add_extra = add;
     remote->extra_data = data;
 }
+
+void remote_set_debug_hook(Remote *remote, void (*on_debug)(void))
+{
+    remote->on_debug = on_debug;
+}

@@ -26,6 +26,9 @@ const GPtrArray *remote_modules(const Remote *remote);
 /* Has `add` append a JSON value to each event that is sent. */
 void remote_set_extra(Remote *remote, void (*add)(GString *line, void *data), void *data);
 
+/* `on_debug` is called when the peer says that a debugger has stopped it. */
+void remote_set_debug_hook(Remote *remote, void (*on_debug)(void));
+
 /* For messages between runs. The array is valid until the next receive; NULL when the peer has gone
  * or is not speaking the protocol. */
 JsonArray *remote_receive(Remote *remote, GError **error);

@@ -10,9 +10,8 @@ import traceback
 from typing import Any, Dict
 
 from ._modules import own_modules
-from ._orca import Orca
-from ._policy import Policy, begin, send_hello, seed_random
-from ._wire import SpyhopError, Wire
+from ._policy import Policy, send_hello, serve
+from ._wire import Wire
 
 _SOCKET = 3
 
@@ -37,22 +36,37 @@ def _instantiate(names: Dict[str, Any], module: str) -> Policy:
     return leaves[0]()
 
 
+class _DebuggerWatch:
+    """Tells the program when a debugger starts, so that it does not take the pause for a hang."""
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._has_greeted = False
+        self._has_started = False
+        sys.addaudithook(self._on_audit)
+
+    def _on_audit(self, event: str, _: object) -> None:
+        if event in ("builtins.breakpoint", "pdb.Pdb"):
+            self._has_started = True
+            if self._has_greeted:
+                self._wire.send("debug")
+                self._wire.flush()
+
+    def after_greeting(self) -> None:
+        """One that started during the import may stop in any callback."""
+        self._has_greeted = True
+        if self._has_started:
+            self._wire.send("debug")
+
+
 def _serve(wire: Wire, path: str) -> None:
     module = "spyhop_policy"
+    watch = _DebuggerWatch(wire)
     sys.path[0] = os.path.dirname(path)
     policy = _instantiate(runpy.run_path(path, run_name=module), module)
     send_hello(wire, policy, os.path.splitext(os.path.basename(path))[0], own_modules(path))
-
-    orca = Orca(wire)
-    while True:
-        message = wire.receive()
-        if message[0] == "event":
-            policy.event(orca, orca._enter(message))
-        else:
-            if message[0] == "start":
-                seed_random(wire)
-            orca = begin(wire, policy, message)
-        wire.done()
+    watch.after_greeting()
+    serve(wire, policy)
 
 
 def main(path: str) -> None:
@@ -62,12 +76,14 @@ def main(path: str) -> None:
     wire = Wire(socket.socket(fileno=_SOCKET))
     try:
         _serve(wire, path)
-    except SpyhopError:
-        pass
     except (Exception, SystemExit) as error:
-        wire.send("crash", _users_traceback(error, path))
+        has_quit = type(error).__name__ == "BdbQuit"
+        wire.send("crash", "its debugger was quit, or had no input to read" if has_quit
+                  else _users_traceback(error, path))
         wire.done()
         wire.flush()
 
 
+if len(sys.argv) != 2:
+    sys.exit("The spyhop program starts this itself; run `spyhop sim SCENARIO --policy FILE.py`.")
 main(sys.argv[1])

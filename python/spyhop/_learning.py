@@ -10,6 +10,7 @@ from typing import Any, Callable, Dict, List, Mapping, Optional, Sequence, Tuple
 
 from ._orca import Orca
 from ._policy import Policy, begin, send_hello
+from ._program import find_program
 from ._records import Event, Stage
 from ._wire import SpyhopError, Wire
 
@@ -86,10 +87,11 @@ class Env:
         self._observation: Observation = []
         self._seed: Optional[int] = None
 
+        program = find_program()
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [os.environ.get("SPYHOP", "spyhop"), "env", f"--socket={theirs.fileno()}",
+                [program, "env", f"--socket={theirs.fileno()}",
                  f"--engine={engine}", *options, "--", os.fspath(scenario)],
                 pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, start_new_session=True)
         self._wire = Wire(ours)

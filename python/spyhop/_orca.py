@@ -75,7 +75,7 @@ class Orca:
                   job: Filter = None, composite_type: Filter = None, composite: Filter = None,
                   operator_type: Filter = None, operator_name: Filter = None, pe: Filter = None,
                   host: Filter = None, metric: Filter = None, name: Filter = None) -> None:
-        bits = sum(1 << position(event, records.EVENTS) for event in set(events))
+        bits = sum(1 << position("event", event, records.EVENTS) for event in set(events))
         filters = (application, job, composite_type, composite, operator_type, operator_name, pe,
                    host, metric, name)
         self._wire.send("subscribe", bits, key, *map(_joined, filters))
@@ -98,7 +98,7 @@ class Orca:
         return self.list("job") if self._jobs is None else list(self._jobs)
 
     def list(self, kind: str, of: int = 0) -> List[int]:
-        return list(self._wire.ask("list", position(kind, records.KINDS), of))
+        return list(self._wire.ask("list", position("kind", kind, records.KINDS), of))
 
     def upstream(self, of: int) -> List[int]:
         return list(self._wire.ask("neighbours", of, 0))
@@ -107,7 +107,7 @@ class Orca:
         return list(self._wire.ask("neighbours", of, 1))
 
     def find(self, kind: str, name: str, job: int = 0) -> int:
-        return int(self._wire.ask("find", position(kind, records.KINDS), job, name))
+        return int(self._wire.ask("find", position("kind", kind, records.KINDS), job, name))
 
     def info(self, of: int) -> Info:
         return records.read_info(self._wire.ask("info", of))
@@ -118,7 +118,7 @@ class Orca:
                 replica: Optional[int] = None) -> float:
         return from_json(self._wire.ask(
             "measure", of, _ALL_REPLICAS if replica is None else replica, metric,
-            position(statistic, records.STATISTICS), nanoseconds(window_s)))
+            position("statistic", statistic, records.STATISTICS), nanoseconds(window_s)))
 
     def value(self, of: int, metric: str) -> float:
         return self.measure(of, metric)

@@ -5,9 +5,10 @@ import platform
 import random
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Union
 
+from ._names import Params
 from ._orca import Orca
 from ._records import Event
-from ._wire import Wire
+from ._wire import ProgramEnded, Wire
 
 PROTOCOL_VERSION = 1
 
@@ -48,8 +49,12 @@ def _type_of(param: Param) -> str:
     return param.type or inferred
 
 
+def param_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _describe(param: Param) -> Dict[str, Any]:
-    default = str(param.default).lower() if isinstance(param.default, bool) else str(param.default)
+    default = param_text(param.default)
     members = {"name": param.name, "type": _type_of(param), "help": param.help,
                "default": None if param.default is None else default, "min": param.min,
                "max": param.max, "choices": ",".join(param.choices)}
@@ -79,7 +84,7 @@ def _read_param(wire: Wire, param: Param) -> Any:
 def begin(wire: Wire, policy: Policy, message: List[Any]) -> Orca:
     """Answers "check" or "start", all but the closing "done"."""
     orca = Orca(wire)
-    orca.params = {param.name: _read_param(wire, param) for param in policy.params}
+    orca.params = Params((param.name, _read_param(wire, param)) for param in policy.params)
     if message[0] == "check":
         policy.check(orca)
     else:
@@ -88,5 +93,18 @@ def begin(wire: Wire, policy: Policy, message: List[Any]) -> Orca:
     return orca
 
 
-def seed_random(wire: Wire) -> None:
-    random.seed(wire.ask("random"))
+def serve(wire: Wire, policy: Policy) -> None:
+    """Makes the policy's callbacks until the program has ended."""
+    orca = Orca(wire)
+    try:
+        while True:
+            message = wire.receive()
+            if message[0] == "event":
+                policy.event(orca, orca._enter(message))
+            else:
+                if message[0] == "start":
+                    random.seed(wire.ask("random"))
+                orca = begin(wire, policy, message)
+            wire.done()
+    except ProgramEnded:
+        pass

@@ -6,6 +6,7 @@ import math
 import struct
 from typing import Any, Callable, List, NamedTuple, Sequence, Tuple
 
+from ._names import unknown
 from ._wire import from_json
 
 KINDS = ("nothing", "job", "operator", "pe", "composite", "host")
@@ -19,9 +20,9 @@ EVENTS = ("start", "job_submitted", "job_cancelled", "timer", "operator_metric",
           "job_suspended", "job_resumed", "federation", "host_notice")
 
 
-def position(name: str, names: Sequence[str]) -> int:
+def position(what: str, name: str, names: Sequence[str]) -> int:
     if name not in names:
-        raise ValueError(f"{name!r} is not one of: {', '.join(names)}")
+        raise ValueError(unknown(what, name, names))
     return names.index(name)
 
 
@@ -151,7 +152,7 @@ class Survey:
         for stage in self.stages:
             if stage.name == name:
                 return stage
-        raise KeyError(name)
+        raise KeyError(unknown("operator", name, (stage.name for stage in self.stages)))
 
     def inflows(self, stage: Stage) -> List[Tuple[Stage, float]]:
         """Each stage that feeds `stage`, with the tuples it sends there per tuple it takes."""

@@ -11,6 +11,10 @@ class SpyhopError(Exception):
     """The program refused a scenario, or went away."""
 
 
+class ProgramEnded(SpyhopError):
+    pass
+
+
 def nanoseconds(seconds: float) -> int:
     return round(float(seconds) * 1e9)
 
@@ -53,7 +57,7 @@ class Wire:
         except OSError:
             line = b""
         if not line:
-            raise SpyhopError("the spyhop program has ended")
+            raise ProgramEnded("the spyhop program has ended")
         return json.loads(line.decode())
 
     def close(self) -> None:
