@@ -66,6 +66,8 @@ void json_add_ranking(JsonBuilder *builder, const RankingTable *table)
     for (size_t i = 0; i < RANKING_TEXT_COUNT; i++)
         json_add_text(builder, ranking_text_names[i], ranking_text(table, i));
     json_add_text(builder, "verdict", verdict);
+    json_add_text(builder, "bounds", ranking->bounds);
+    json_add_number(builder, "runs_missing", ranking->missing);
     json_open_array(builder, "standings");
     for (guint row = 0; row < ranking->ranks->len; row++) {
         const Rank *rank = &g_array_index(ranking->ranks, Rank, row);
@@ -75,6 +77,7 @@ void json_add_ranking(JsonBuilder *builder, const RankingTable *table)
         json_add_text(builder, "remark", remark);
         for (size_t i = 0; i < RANKING_NUMBER_COUNT; i++)
             json_add_number(builder, ranking_number_names[i], ranking_number(ranking, row, i));
+        json_add_number(builder, "tuples_replayed", rank->replayed);
         if (ranking->baseline != NULL) {
             json_add_number(builder, "change", rank->change.mean);
             json_add_number(builder, "change_margin", rank->change.margin);

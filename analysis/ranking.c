@@ -16,6 +16,7 @@ enum {
     OBJECTIVE,
     LOST,
     SHED,
+    REPLAYED,
     FIRST_BOUND,
 };
 
@@ -209,10 +210,13 @@ static void add_run(Tally *tally, Store *store, Query *point)
         values[i] = store_number(store, "sweep_figure", CELLS(run, cell_text(column->figure)));
         if (column->share_of != NULL && values[i] != 0)
             values[i] *= 100 / store_number(store, column->share_of, CELLS(run));
+        if (i == REPLAYED && isnan(values[i]))
+            values[i] = 0;
         whole = !isnan(values[i]) || (i != SCORE && i < FIRST_BOUND);
     }
     entry->rank.runs++;
     entry->rank.unmet += query_int(point, 6) ? 1 : 0;
+    entry->rank.missing += query_int(point, 7) ? 1 : 0;
     entry->rank.failed += whole ? 0 : 1;
     if (!whole)
         return;
@@ -257,6 +261,7 @@ static void assess(const Tally *tally, Entry *entry)
     rank->objective = estimate(tally, entry, OBJECTIVE, NULL);
     rank->lost = estimate(tally, entry, LOST, NULL).mean;
     rank->shed = estimate(tally, entry, SHED, NULL).mean;
+    rank->replayed = estimate(tally, entry, REPLAYED, NULL).mean;
     for (guint i = FIRST_BOUND; i < tally->columns->len; i++) {
         const Column *bound = &g_array_index(tally->columns, Column, i);
         double over = bound->sign * (estimate(tally, entry, i, NULL).mean - bound->limit);
@@ -346,6 +351,8 @@ static void rank_entries(Ranking *ranking, const Tally *tally)
                            ? estimate(tally, &entries[i], SCORE, baseline)
                            : (Interval){NAN, NAN};
         rank->on_front = is_on_front(tally, rank);
+        ranking->runs += rank->runs;
+        ranking->missing += rank->missing;
         g_array_append_vals(ranking->ranks, rank, 1);
     }
     if (baseline != NULL)
@@ -379,7 +386,8 @@ static Ranking *rank_points(Store *store, int64_t sweep_id, const Points *all, c
                                        {.figure = ranking->cost_figure},
                                        {.figure = ranking->objective_figure},
                                        {.figure = "tuples_lost"},
-                                       {.figure = "tuples_shed"}};
+                                       {.figure = "tuples_shed"},
+                                       {.figure = "tuples_replayed"}};
     g_array_append_vals(columns, fixed, FIRST_BOUND);
     read_bounds(ranking->bounds, columns, NULL);
 
@@ -412,93 +420,6 @@ void ranking_free(Ranking *ranking)
     g_array_unref(ranking->ranks);
     g_free(ranking->varies_over);
     g_free(ranking);
-}
-
-gboolean rank_is_behind(const Rank *rank)
-{
-    return rank->gap.mean > rank->gap.margin;
-}
-
-static void compare_with_others(const Ranking *ranking, GString *text)
-{
-    const Rank *best = (const Rank *)ranking->ranks->data;
-    const Rank *close = NULL;
-    guint close_count = 0;
-    guint other_count = 0;
-
-    for (const Rank *other = best + 1; other < best + ranking->ranks->len; other++) {
-        if (other->failed > 0 || other->excess > 0)
-            continue;
-        other_count++;
-        if (!rank_is_behind(other) && close_count++ == 0)
-            close = other;
-    }
-
-    if (other_count == 0)
-        g_string_append_printf(text, "%s is the only candidate%s.", best->candidate,
-                               ranking->ranks->len > 1 ? " that qualifies" : "");
-    else if (close == NULL)
-        g_string_append_printf(text, "%s has the lowest %s%s.", best->candidate, ranking->figure,
-                               ranking->is_of_search ? " of those that were tried" : ", clearly");
-    else if (isnan(close->gap.margin))
-        g_string_append_printf(text,
-                               "%s comes first, but one sample shows no clear difference; add "
-                               "seeds or windows.",
-                               best->candidate);
-    else
-        g_string_append_printf(text, "There is no clear difference in %s between %s and %s%s.",
-                               ranking->figure, best->candidate, close->candidate,
-                               close_count > 1 ? ", or others" : "");
-}
-
-char *ranking_verdict(const Ranking *ranking)
-{
-    const Rank *best = (const Rank *)ranking->ranks->data;
-    GString *text = g_string_new("");
-
-    if (ranking->ranks->len == 0 || best->failed > 0)
-        return g_string_free(
-            g_string_append(text,
-                            "No candidate has a result in every run. A run has none if it broke, "
-                            "or if its summary lacks a figure that is ranked or bounded."),
-            FALSE);
-    if (best->excess > 0)
-        g_string_printf(text, "No candidate keeps %s; %s comes nearest.", ranking->bounds,
-                        best->candidate);
-    else
-        compare_with_others(ranking, text);
-    if (ranking->baseline != NULL && ranking->baseline->score.mean > 0 &&
-        !isnan(best->change.mean)) {
-        double percent = 100 / ranking->baseline->score.mean;
-
-        g_string_append_printf(text, " Its %s is %.1f%% %s the baseline's", ranking->figure,
-                               fabs(best->change.mean) * percent,
-                               best->change.mean > 0 ? "above" : "below");
-        g_string_append_printf(text, isnan(best->change.margin) ? "." : ", give or take %.1f.",
-                               best->change.margin * percent);
-    }
-    if (best->shed > 0)
-        g_string_append_printf(text, " %s sheds tuples.", best->candidate);
-    if (best->lost > 0)
-        g_string_append_printf(text, " %s loses tuples.", best->candidate);
-    return g_string_free(text, FALSE);
-}
-
-char *rank_remark(const Rank *rank)
-{
-    GString *text = g_string_new("");
-
-    if (rank->failed > 0)
-        g_string_append_printf(text, ", no result in %u of %u runs", rank->failed, rank->runs);
-    if (rank->excess > 0)
-        g_string_append(text, ", out of bounds");
-    else if (!isnan(rank->gap.mean) && !rank_is_behind(rank))
-        g_string_append(text, ", no clear difference");
-    if (rank->unmet > 0)
-        g_string_append_printf(text, ", expectations failed in %u", rank->unmet);
-    if (rank->on_front)
-        g_string_append(text, ", Pareto front");
-    return g_string_free(g_string_erase(text, 0, (gssize)MIN(text->len, 2)), FALSE);
 }
 
 const char *const ranking_number_names[] = {

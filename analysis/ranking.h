@@ -25,6 +25,7 @@ typedef struct {
     const char *candidate; /* interned, as are the names of figures and the bounds */
     guint runs;
     guint failed;  /* broke, are not done, or lack a figure that the ranking needs */
+    guint missing; /* of those, the ones that are not done */
     guint unmet;   /* failed an <expect> */
     double excess; /* by how much its means break the bounds, relative to them; 0 if they hold */
     gboolean on_front; /* no other is as good in both cost and objective, and better in one */
@@ -35,6 +36,7 @@ typedef struct {
     Interval objective;
     double lost; /* means */
     double shed;
+    double replayed; /* which makes good some or all of those lost */
 } Rank;
 
 typedef struct {
@@ -45,6 +47,8 @@ typedef struct {
     char *varies_over;     /* "5 seeds", "3 traces, each the mean of 2 seeds" */
     const Rank *baseline;  /* one of the ranks; or NULL */
     gboolean is_of_search; /* its candidates are only those that a search has tried */
+    guint runs;            /* these two of all ranks */
+    guint missing;
     GArray *ranks; /* best first: those with no failed run, then within bounds, score and cost */
 } Ranking;
 

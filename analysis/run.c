@@ -140,12 +140,25 @@ gboolean run_refuse(const Store *store, int64_t run_id, GError **error, const ch
                             message);
 }
 
+/* NaN unless it is stored as running, on this machine. */
+static double process_of(Store *store, const Run *run)
+{
+    return store_number(store, "run_process",
+                        CELLS(cell_int(run->id), cell_text(g_get_host_name())));
+}
+
+gboolean run_was_killed(Store *store, const Run *run)
+{
+    double process = process_of(store, run);
+
+    return process > 0 && kill((pid_t)process, 0) != 0 && errno == ESRCH;
+}
+
 static gboolean check_ended(Store *store, const Run *run, GError **error)
 {
-    double process =
-        store_number(store, "run_process", CELLS(cell_int(run->id), cell_text(g_get_host_name())));
+    double process = process_of(store, run);
 
-    if (isnan(process) || (kill((pid_t)process, 0) != 0 && errno == ESRCH))
+    if (isnan(process) || run_was_killed(store, run))
         return TRUE;
     return run_refuse(store, run->id, error, "is still going on, in process %.0f; stop it first",
                       process);

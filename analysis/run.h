@@ -48,6 +48,9 @@ double run_figure(const Run *run, const char *name);
 gboolean run_is_simulated(const Run *run);
 gboolean run_is_complete(const Run *run);
 
+/* Whether it is stored as running, though its process on this machine is gone. */
+gboolean run_was_killed(Store *store, const Run *run);
+
 /* Sets the error "DATABASE: run N ...". Returns FALSE. */
 gboolean run_refuse(const Store *store, int64_t run_id, GError **error, const char *format, ...)
     G_GNUC_PRINTF(4, 5);

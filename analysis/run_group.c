@@ -10,7 +10,7 @@
 #define SEED " seed=\"[0-9]+\""
 
 typedef struct {
-    const Run *newest;
+    GPtrArray *runs;
     GHashTable *names;   /* a candidate's identity to its name */
     JsonObject *entries; /* as ranking_of_runs() takes them */
 } Members;
@@ -55,7 +55,7 @@ static void add_member(Members *members, Store *store, const Run *run)
     }
     json_object_set_string_member(members->entries, id,
                                   g_hash_table_lookup(members->names, identity));
-    members->newest = run;
+    g_ptr_array_add(members->runs, (void *)run);
 }
 
 static Members *members_new(void)
@@ -64,6 +64,7 @@ static Members *members_new(void)
 
     members->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     members->entries = json_object_new();
+    members->runs = g_ptr_array_new();
     return members;
 }
 
@@ -73,12 +74,14 @@ static void members_free(gpointer data)
 
     g_hash_table_unref(members->names);
     json_object_unref(members->entries);
+    g_ptr_array_unref(members->runs);
     g_free(members);
 }
 
 static void clear_group(gpointer data)
 {
     ranking_free(((RunGroup *)data)->ranking);
+    g_ptr_array_unref(((RunGroup *)data)->runs);
 }
 
 GArray *run_groups_find(Store *store, const GPtrArray *runs)
@@ -103,7 +106,7 @@ GArray *run_groups_find(Store *store, const GPtrArray *runs)
             continue;
         g_autoptr(JsonNode) entries = json_node_init_object(json_node_alloc(), members->entries);
         g_autofree char *text = json_to_string(entries, FALSE);
-        RunGroup group = {members->newest, ranking_of_runs(store, text)};
+        RunGroup group = {g_ptr_array_ref(members->runs), ranking_of_runs(store, text)};
         g_array_append_val(groups, group);
     }
     return groups;

@@ -6,7 +6,7 @@
 
 /* Complete runs that differ in nothing but their policy and seed. */
 typedef struct {
-    const Run *newest; /* borrowed */
+    GPtrArray *runs; /* of Run, borrowed, in the order given */
     Ranking *ranking;
 } RunGroup;
 

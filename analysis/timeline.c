@@ -1,6 +1,8 @@
 /* Puts each replica's rows into bins, and joins the replicas of an operator. */
 #include "analysis/timeline.h"
 
+#include "analysis/offered.h"
+
 #define MIN_BINS 24
 #define MAX_BINS 3000
 
@@ -34,12 +36,22 @@ typedef struct {
     double peak;
 } Bin;
 
+/* An operator's parallelism in one bin; all 0 if it is not known. */
 typedef struct {
+    double mean;
+    double least;
+    double most;
+} Size;
+
+typedef struct {
+    Store *store;
+    const Run *run;
     Timeline *timeline;
     double period_s;
     Line *line;
     Bin *joined;
-    Bin *own; /* of the replica that is being read */
+    Bin *own;    /* of the replica that is being read */
+    Size *sizes; /* NULL until a line that adds up has a second replica */
     int64_t replica;
     double last_s;
     double last_value;
@@ -107,15 +119,46 @@ static void join_gauge(Bin *joined, Join join, double mean, double peak)
     }
 }
 
+static Size *load_sizes(const Reader *reader)
+{
+    const Grid *grid = &reader->timeline->grid;
+    const Line *line = reader->line;
+    Size *sizes = g_new0(Size, grid->count);
+    g_autoptr(Query) row =
+        store_query(reader->store, "operator_sizes",
+                    CELLS(cell_int(reader->run->id), cell_text(line->site), cell_text(line->job),
+                          cell_text(line->operator_name), cell_real(grid->width_s)));
+
+    while (query_next(row))
+        sizes[MIN(query_int(row, 0), grid->count - 1)] =
+            (Size){query_real(row, 1), query_real(row, 2), query_real(row, 3)};
+    return sizes;
+}
+
+/* A replica that came or went counts for the time that it was there. What it held at its peak,
+ * the others may have held before or after, so that is not added. */
+static void discount(Bin *own, Size size, int64_t replica)
+{
+    if ((double)replica < size.least || size.most == 0)
+        return;
+    own->sum *=
+        (double)replica < size.most ? (size.mean - size.least) / (size.most - size.least) : 0;
+    own->peak = 0;
+}
+
 static void end_replica(Reader *reader)
 {
     Join join = join_of(reader->line->name);
 
+    if (join == JOIN_SUM && reader->replica > 0 && reader->sizes == NULL)
+        reader->sizes = load_sizes(reader);
     for (uint32_t i = 0; i < reader->timeline->grid.count; i++) {
         Bin *joined = &reader->joined[i];
         Bin own = reader->own[i];
 
         reader->own[i] = (Bin){0};
+        if (reader->sizes != NULL)
+            discount(&own, reader->sizes[i], reader->replica);
         if (reader->line->counter)
             *joined = (Bin){joined->sum + own.sum, fmax(joined->weight, own.weight), NAN};
         else if (own.weight > 0)
@@ -137,7 +180,12 @@ static void end_line(Reader *reader)
         reader->joined[i] = (Bin){0};
         line->mean[i] = joined.weight > 0 ? joined.sum / joined.weight : NAN;
         line->peak[i] = joined.weight > 0 ? joined.peak : NAN;
+        if (line->peak[i] < line->mean[i])
+            line->peak[i] = line->mean[i];
     }
+    if (g_str_equal(line->name, "offered_per_s") && !line->counter && line->job != NULL)
+        offered_fill_line(reader->store, reader->run, &reader->timeline->grid, line);
+    g_clear_pointer(&reader->sizes, g_free);
     g_ptr_array_add(reader->timeline->lines, line);
 }
 
@@ -211,7 +259,9 @@ Timeline *timeline_load(Store *store, const Run *run, TimelineScope scope, guint
 
     g_autofree Bin *joined = g_new0(Bin, timeline->grid.count);
     g_autofree Bin *own = g_new0(Bin, timeline->grid.count);
-    Reader reader = {.timeline = timeline,
+    Reader reader = {.store = store,
+                     .run = run,
+                     .timeline = timeline,
                      .period_s = period_s,
                      .joined = joined,
                      .own = own,

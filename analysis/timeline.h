@@ -14,7 +14,7 @@ typedef struct {
     gboolean counter; /* its values are its growth per second */
     double *mean;
 
-    /* A gauge's highest sample. Where replicas add up, so do their peaks, which is a bound. */
+    /* A gauge's highest sample. Where replicas add up, so do the peaks of those that stayed. */
     double *peak;
 } Line;
 

@@ -305,6 +305,8 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->began_us = g_get_monotonic_time() - (gint64)(age_s * G_USEC_PER_SEC);
     writer->is_real = !isnan(heading->speed);
     writer->prune_ns = orca_setup_is_endless(heading->setup) ? 0 : NEVER_NS;
+    if (!writer->is_real && heading->setup->date_ns != 0)
+        batch_add(writer->batch, "add_date", CELLS(cell_int(heading->setup->date_ns)));
     return writer;
 }
 

@@ -54,6 +54,15 @@ static void put_interval(Table *table, Interval interval)
         table_cell(table, "%s ± %s", mean, margin);
 }
 
+static gboolean has_replays(const Ranking *ranking)
+{
+    FOR_EACH_VALUE (const Rank, rank, ranking->ranks) {
+        if (rank->replayed > 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static void print_section(const RankingTable *section)
 {
     const Ranking *ranking = section->ranking;
@@ -75,7 +84,7 @@ static void print_section(const RankingTable *section)
         table_cell(table, "%s", ranking->cost_figure);
     if (shows_objective)
         table_cell(table, "%s", ranking->objective_figure);
-    table_cell(table, "lost");
+    table_cell(table, "%s", has_replays(ranking) ? "lost or replayed" : "lost");
     table_cell(table, "shed");
 
     for (guint i = 0; i < ranking->ranks->len; i++) {

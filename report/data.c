@@ -1,4 +1,4 @@
-/* Chooses what a report shows, and gathers its answers: runs, rankings and comparisons. */
+/* Chooses what a report shows, and gathers its answers: runs, tunings, rankings and comparisons. */
 #include "analysis/figures.h"
 #include "analysis/run_group.h"
 #include "base/each.h"
@@ -18,6 +18,7 @@ typedef struct {
     JsonBuilder *builder;
     GPtrArray *runs;
     GPtrArray *standalone; /* those of `runs` that were named, or are not of a sweep */
+    GPtrArray *untuned;    /* those of `standalone` that no tuning has judged already */
     GPtrArray *leaders;    /* one of `runs` for each of the newest sweep's best candidates */
 } PageData;
 
@@ -55,6 +56,7 @@ static void add_run(JsonBuilder *builder, Store *store, const Run *run)
     json_add_text(builder, "params", run->params);
     if (query_next(heading))
         json_add_row(builder, heading);
+    json_add_boolean(builder, "killed", run_was_killed(store, run));
     json_add_rows(builder, "warnings", store, "page_warnings", cells);
 
     json_open_array(builder, "expectations");
@@ -79,6 +81,35 @@ static void add_descriptions(JsonBuilder *builder)
     json_builder_end_object(builder);
 }
 
+static Run *find_run(const PageData *page, int64_t id)
+{
+    FOR_EACH (Run, run, page->runs) {
+        if (run->id == id)
+            return run;
+    }
+    return NULL;
+}
+
+static void add_tunings(PageData *page)
+{
+    gboolean has_any = store_number(page->store, "page_has_tunings", NULL) > 0;
+    g_autoptr(Query) row = has_any ? store_query(page->store, "page_tunings", NULL) : NULL;
+
+    json_open_array(page->builder, "tunings");
+    while (has_any && query_next(row)) {
+        Run *today = find_run(page, query_int(row, 0));
+        Run *best = find_run(page, query_int(row, 1));
+
+        if (today == NULL || best == NULL)
+            continue;
+        json_add_row(json_builder_begin_object(page->builder), row);
+        json_builder_end_object(page->builder);
+        g_ptr_array_remove(page->untuned, today);
+        g_ptr_array_remove(page->untuned, best);
+    }
+    json_builder_end_array(page->builder);
+}
+
 static void begin_group(JsonBuilder *builder, const char *scenario, const char *world,
                         double sweep_id, int64_t newest_id)
 {
@@ -96,11 +127,10 @@ static void find_leaders(PageData *page, Query *stage, const Ranking *ranking)
         double id =
             store_number(page->store, "page_candidate_run",
                          CELLS(query_cell(stage, 0), query_cell(stage, 1), cell_text(candidate)));
+        Run *run = isnan(id) ? NULL : find_run(page, (int64_t)id);
 
-        FOR_EACH (Run, run, page->runs) {
-            if ((double)run->id == id)
-                g_ptr_array_add(page->leaders, run);
-        }
+        if (run != NULL)
+            g_ptr_array_add(page->leaders, run);
     }
 }
 
@@ -130,7 +160,7 @@ static void add_stage(PageData *page, Query *stage)
 static void add_groups(PageData *page, gboolean with_sweeps)
 {
     JsonBuilder *builder = page->builder;
-    g_autoptr(GArray) groups = run_groups_find(page->store, page->standalone);
+    g_autoptr(GArray) groups = run_groups_find(page->store, page->untuned);
     g_autoptr(Query) stage =
         store_query(page->store, "page_sweeps", CELLS(cell_int(with_sweeps ? MAX_STAGES : 0)));
 
@@ -138,10 +168,13 @@ static void add_groups(PageData *page, gboolean with_sweeps)
     while (query_next(stage))
         add_stage(page, stage);
     FOR_EACH_VALUE (const RunGroup, group, groups) {
-        const Run *newest = group->newest;
+        const Run *newest = group->runs->pdata[group->runs->len - 1];
 
         begin_group(builder, newest->scenario, newest->world, NAN, newest->id);
         json_add_ranking(builder, &(RankingTable){"runs", NULL, group->ranking});
+        json_open_array(json_builder_end_array(builder), "run_ids");
+        FOR_EACH (const Run, run, group->runs)
+            json_builder_add_int_value(builder, run->id);
         json_builder_end_object(json_builder_end_array(builder));
     }
     json_builder_end_array(builder);
@@ -150,7 +183,7 @@ static void add_groups(PageData *page, gboolean with_sweeps)
 /* Newest first. */
 static void add_comparisons(PageData *page)
 {
-    g_autoptr(GPtrArray) comparisons = comparisons_choose(page->store, page->standalone);
+    g_autoptr(GPtrArray) comparisons = comparisons_choose(page->store, page->untuned);
     guint count = 0;
 
     json_open_array(page->builder, "comparisons");
@@ -186,15 +219,17 @@ char *page_data(Store *store, char *const *typed, gboolean live, GError **error)
     g_autoptr(JsonBuilder) builder = json_builder_new();
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)run_free);
     g_autoptr(GPtrArray) standalone = g_ptr_array_new();
+    g_autoptr(GPtrArray) untuned = g_ptr_array_new();
     g_autoptr(GPtrArray) leaders = g_ptr_array_new();
     g_autofree char *database = g_path_get_basename(store_path(store));
-    PageData page = {store, builder, runs, standalone, leaders};
+    PageData page = {store, builder, runs, standalone, untuned, leaders};
 
     /* While a query is open, all see one state of a database that a run is still writing. */
     g_autoptr(Query) count = store_query(store, "run_count", NULL);
     double run_count = query_next(count) ? query_real(count, 0) : 0;
     if (!load_runs(&page, typed, error))
         return NULL;
+    g_ptr_array_extend(untuned, standalone, NULL, NULL);
 
     json_add_text(json_builder_begin_object(builder), "version", SPYHOP_VERSION);
     json_add_text(builder, "database", database);
@@ -205,6 +240,7 @@ char *page_data(Store *store, char *const *typed, gboolean live, GError **error)
     for (guint i = 0; i < runs->len; i++)
         add_run(builder, store, runs->pdata[i]);
     json_builder_end_array(builder);
+    add_tunings(&page);
     add_groups(&page, typed[0] == NULL);
     add_comparisons(&page);
     add_details(&page);

@@ -8,6 +8,7 @@
 #define MAX_REPLICA_VALUES 200000
 #define MAX_ACTIONS 32000
 #define MAX_FAULTS 4000
+#define MAX_HOLDS 8000
 #define MAX_SPANS 40000
 #define MAX_FEDERATION_ROWS 4000 /* of each table */
 
@@ -115,6 +116,8 @@ void page_add_detail(JsonBuilder *builder, Store *store, const Run *run, guint r
                   CELLS(id, cell_int(MAX_ACTIONS / run_count)));
     json_add_rows(builder, "faults", store, "page_faults",
                   CELLS(id, cell_int(MAX_FAULTS / run_count)));
+    json_add_rows(builder, "holds", store, "page_holds",
+                  CELLS(id, cell_int(MAX_HOLDS / run_count)));
     json_add_number(builder, "span_step_s", step_s);
     json_add_rows(builder, "spans", store, "page_spans", CELLS(id, cell_real(step_s)));
     page_add_graph(builder, store, run->id);

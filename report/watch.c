@@ -17,7 +17,7 @@
 /* An answer is used again until it is this many times as old as it took to make. */
 #define CACHE_FACTOR 10
 
-/* An open page asks every two seconds. After the run, the server stays this long for it. */
+/* Each open page asks every two seconds. After the run, the server stays this long for them. */
 #define LINGER_US (5 * G_TIME_SPAN_SECOND)
 #define MAX_STATUS_AGE_US (60 * G_TIME_SPAN_SECOND)
 #define POLL_US (20 * G_TIME_SPAN_MILLISECOND)
@@ -38,6 +38,7 @@ struct Watch {
     int64_t run_id;
     Answer page;
     Answer metrics;
+    gboolean is_page_final;
 
     /* What an attached world last showed. */
     GMutex lock;
@@ -46,9 +47,8 @@ struct Watch {
     gint64 shown_us;
     gboolean is_endless;
 
-    _Atomic gint64 asked_us; /* when a page last asked for data */
+    _Atomic gint64 leave_us; /* by when every open page will have asked again */
     _Atomic gboolean ended;
-    _Atomic gboolean delivered; /* a page has the run as it ended */
 };
 
 static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, const char *type,
@@ -129,15 +129,20 @@ static const char *cached(Watch *watch, Answer *answer, char *(*make)(Watch *, G
     return answer->text;
 }
 
-/* Marks the request if its answer has the end of the run. */
-static const char *data_for_page(Watch *watch, void **request, GError **error)
+static const char *data_for_page(Watch *watch, GError **error)
 {
-    watch->asked_us = g_get_monotonic_time();
-    if (watch->ended) {
+    if (watch->is_page_final)
+        return watch->page.text;
+
+    watch->leave_us = G_MAXINT64;
+    gboolean has_ended = watch->ended;
+    if (has_ended)
         watch->page.stale_us = 0;
-        *request = watch;
-    }
-    return cached(watch, &watch->page, make_page_data, error);
+
+    const char *text = cached(watch, &watch->page, make_page_data, error);
+    watch->is_page_final = has_ended;
+    watch->leave_us = g_get_monotonic_time() + LINGER_US;
+    return text;
 }
 
 void watch_show_status(void *data, const char *metrics, const char *problem)
@@ -174,11 +179,10 @@ static char *current_metrics(Watch *watch, GError **error)
     return stored != NULL ? g_strconcat(stored, watch->status, NULL) : NULL;
 }
 
-static enum MHD_Result answer_request(void *data, struct MHD_Connection *connection,
-                                      const char *url, const char *method,
-                                      G_GNUC_UNUSED const char *version,
-                                      G_GNUC_UNUSED const char *upload,
-                                      G_GNUC_UNUSED size_t *upload_size, void **request)
+static enum MHD_Result
+answer_request(void *data, struct MHD_Connection *connection, const char *url, const char *method,
+               G_GNUC_UNUSED const char *version, G_GNUC_UNUSED const char *upload,
+               G_GNUC_UNUSED size_t *upload_size, G_GNUC_UNUSED void **request)
 {
     Watch *watch = data;
     g_autoptr(GError) error = NULL;
@@ -199,10 +203,10 @@ static enum MHD_Result answer_request(void *data, struct MHD_Connection *connect
         text = made = current_metrics(watch, &error);
     } else if (g_str_equal(url, "/data")) {
         type = "application/json";
-        text = data_for_page(watch, request, &error);
+        text = data_for_page(watch, &error);
     } else if (g_str_equal(url, "/")) {
         type = "text/html; charset=utf-8";
-        text = data_for_page(watch, request, &error);
+        text = data_for_page(watch, &error);
         made = text != NULL ? page_html(text) : NULL;
     } else {
         return reply_plain(connection, MHD_HTTP_NOT_FOUND,
@@ -211,13 +215,6 @@ static enum MHD_Result answer_request(void *data, struct MHD_Connection *connect
     if (text == NULL)
         return reply_plain(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, error ? error->message : "");
     return reply(connection, MHD_HTTP_OK, type, made != NULL ? made : text);
-}
-
-static void note_answered(void *data, G_GNUC_UNUSED struct MHD_Connection *connection,
-                          void **request, G_GNUC_UNUSED enum MHD_RequestTerminationCode code)
-{
-    if (*request != NULL)
-        ((Watch *)data)->delivered = TRUE;
 }
 
 static GSocketAddress *parse_address(const char *address, GError **error)
@@ -278,8 +275,7 @@ char *watch_serve(Watch *watch, const char *database, int64_t run_id, GError **e
     watch->daemon =
         MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer_request,
                          watch, MHD_OPTION_LISTEN_SOCKET, descriptor, MHD_OPTION_CONNECTION_LIMIT,
-                         MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_S,
-                         MHD_OPTION_NOTIFY_COMPLETED, note_answered, watch, MHD_OPTION_END);
+                         MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_S, MHD_OPTION_END);
     if (watch->daemon != NULL)
         return g_socket_connectable_to_string(G_SOCKET_CONNECTABLE(watch->bound));
     spyhop_run_broke(error, "--watch: the server did not start; run without it");
@@ -289,7 +285,7 @@ char *watch_serve(Watch *watch, const char *database, int64_t run_id, GError **e
 void watch_free(Watch *watch)
 {
     watch->ended = TRUE;
-    while (!watch->delivered && g_get_monotonic_time() < watch->asked_us + LINGER_US)
+    while (g_get_monotonic_time() < watch->leave_us)
         g_usleep(POLL_US);
 
     g_clear_pointer(&watch->daemon, MHD_stop_daemon);

@@ -20,6 +20,21 @@ ORDER BY site, job, operator, name, counter, replica, time_s;
 SELECT total(iif(name IS NULL, 7, 2)) FROM (
     SELECT DISTINCT site, job, operator, name FROM stored_series WHERE run_id = ? AND port IS NULL);
 
+-- name: operator_sizes
+-- The mean, least and greatest parallelism of one operator in each bin of ?5 seconds.
+SELECT max(0, CAST(ceil(time_ns / 1e9 / ?5 - 1e-9) AS INTEGER) - 1) AS bin, avg(parallelism),
+    min(coalesce(parallelism_min, parallelism)), max(coalesce(parallelism_max, parallelism))
+FROM stored_series CROSS JOIN stored_samples USING (run_id, series)
+WHERE run_id = ?1 AND site IS ?2 AND job IS ?3 AND operator IS ?4 AND replica = 0
+    AND parallelism NOT NULL
+GROUP BY bin;
+
+-- name: offered_counts
+SELECT replica, time_ns / 1e9, tuples_offered, coalesce(parallelism_min, parallelism)
+FROM stored_series CROSS JOIN stored_samples USING (run_id, series)
+WHERE run_id = ?1 AND site IS ?2 AND job IS ?3 AND operator IS ?4 AND tuples_offered NOT NULL
+ORDER BY replica, time_ns;
+
 -- name: replica_lines
 SELECT site, job, operator, name, replica, counter, time_s, value, max FROM metrics
 WHERE run_id = ? AND name = 'busy_s' AND job IS NOT NULL
@@ -30,8 +45,18 @@ SELECT count(*) FROM stored_series WHERE run_id = ? AND name IS NULL;
 
 -- name: page_heading
 SELECT seed || '' AS seed, label, error, started_at, duration_s, warmup_s, resolution_s, speed,
-    (SELECT sweep_id FROM sweep_runs WHERE run_id = ?1) AS sweep_id
+    (SELECT sweep_id FROM sweep_runs WHERE run_id = ?1) AS sweep_id,
+    iif(speed = 1, CAST(strftime('%s', started_at) AS INTEGER),
+        (SELECT value FROM stored_notes WHERE run_id = ?1 AND topic = 9)) AS date_s
 FROM runs WHERE run_id = ?1;
+
+-- name: page_has_tunings
+SELECT count(*) FROM sqlite_master WHERE name = 'stored_tunings';
+
+-- name: page_tunings
+-- Newest first.
+SELECT today_id, best_id, json_remove(answer, '$.hindsight.params') AS detail
+FROM stored_tunings ORDER BY rowid DESC;
 
 -- name: page_run_ids
 -- The newest ?1, with those outside sweeps before any in them.
@@ -57,7 +82,15 @@ ORDER BY kind = 'ideal' DESC, min(time_s) LIMIT 50;
 
 -- name: page_counts
 SELECT (SELECT count(*) FROM actions WHERE run_id = ?1) AS action_count,
-    (SELECT count(*) FROM faults WHERE run_id = ?1) AS fault_count;
+    (SELECT count(*) FROM faults WHERE run_id = ?1) AS fault_count,
+    (SELECT count(*) FROM holds WHERE run_id = ?1) AS hold_count;
+
+-- name: page_holds
+-- At most ?2, thinned evenly.
+SELECT time_s, site, subject, detail FROM (
+    SELECT *, row_number() OVER (ORDER BY time_s) AS place, count(*) OVER () AS total
+    FROM holds WHERE run_id = ?1)
+WHERE place * ?2 % total < ?2 ORDER BY place;
 
 -- name: page_actions
 -- At most ?2. Rare kinds and outcomes are kept whole, and common ones are thinned evenly.

@@ -39,7 +39,8 @@ SELECT trace FROM stored_points WHERE sweep_id = ? AND stage = ? GROUP BY trace 
 
 -- name: sweep_points
 SELECT candidate, trace, trace_window, seed, run_id, run_id IS NULL OR error IS NOT NULL,
-    EXISTS (SELECT 1 FROM stored_expectations AS e WHERE e.run_id = p.run_id AND NOT passed)
+    EXISTS (SELECT 1 FROM stored_expectations AS e WHERE e.run_id = p.run_id AND NOT passed),
+    run_id IS NULL AND error IS NULL
 FROM stored_points AS p
 WHERE sweep_id = ?1 AND (?2 IS NULL OR stage = ?2) AND (?3 IS NULL OR trace = ?3) ORDER BY point;
 
@@ -52,7 +53,7 @@ WITH entered AS (
     HAVING count(DISTINCT candidate) = (SELECT count(DISTINCT candidate) FROM entered)
 )
 SELECT candidate, '', '', seed, run_id, 0,
-    EXISTS (SELECT 1 FROM stored_expectations AS e WHERE e.run_id = p.run_id AND NOT passed)
+    EXISTS (SELECT 1 FROM stored_expectations AS e WHERE e.run_id = p.run_id AND NOT passed), 0
 FROM entered AS p WHERE seed IN shared OR NOT EXISTS (SELECT 1 FROM shared) ORDER BY run_id;
 
 -- name: sweep_figure

@@ -113,7 +113,7 @@ CREATE TABLE stored_actions (
 -- What else happened in time: holds, faults, warnings, and changes of hosts and PEs.
 CREATE TABLE stored_notes (
     run_id INTEGER NOT NULL,
-    topic INTEGER NOT NULL, -- 1 hold, 2 fault, 3 warning, 4 host, 5 PE; 6 to 8 are in write.sql
+    topic INTEGER NOT NULL, -- 1 hold, 2 fault, 3 warning, 4 host, 5 PE; 6 to 9 are in write.sql
     seq INTEGER NOT NULL,
     time_ns INTEGER NOT NULL,
     site TEXT,

@@ -129,6 +129,10 @@ INSERT INTO stored_notes (run_id, topic, time_ns, site, job, subject, name, deta
 VALUES (?1, 8, 0, ?2, ?3, ?4, ?5, ?6,
         (SELECT coalesce(max(seq), 0) + 1 FROM stored_notes WHERE run_id = ?1 AND topic = 8));
 
+-- name: add_date
+-- ?2 is the date of time 0, in ns since 1970.
+INSERT INTO stored_notes (run_id, topic, seq, time_ns, value) VALUES (?1, 9, 1, 0, ?2 / 1e9);
+
 -- name: add_series
 INSERT INTO stored_series VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);
 

@@ -14,21 +14,33 @@ const TIME_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].concat(
  * @typedef {(context: CanvasRenderingContext2D, graph: Dygraph) => void} Painter
  * @typedef {{id: string, title: string, unit: string, series: Series[], range: number[],
  *            height?: number, paint?: Painter, key?: string, options?: Members,
- *            xTitle?: string, hover?: (x: number) => void}} ChartPlan
+ *            xTitle?: string, hover?: (x: number) => void, origin_s?: number | null,
+ *            remove?: () => void}} ChartPlan
  */
 
 /** @type {Chart[]} */
 let charts = [];
 
-/** @param {number} min @param {number} max @param {number} pixels */
-function timeTicks(min, max, pixels) {
-  const least_s = ((max - min) * 76) / pixels;
-  const round_s = TIME_STEPS_S.find((size) => size >= least_s);
-  const step_s = least_s > 0.1 && round_s ? round_s : 10 ** Math.ceil(Math.log10(least_s));
-  const ticks = [];
-  for (let i = Math.ceil(min / step_s); i * step_s <= max; i++)
-    ticks.push({ v: i * step_s, label: clock(i * step_s) });
-  return ticks;
+/**
+ * Dates, if time 0 has one and the steps are whole seconds.
+ * @param {number | null | undefined} origin_s
+ */
+function timeTicker(origin_s) {
+  return (/** @type {number} */ min, /** @type {number} */ max, /** @type {number} */ pixels) => {
+    const least_s = ((max - min) * 76) / pixels;
+    const round_s = TIME_STEPS_S.find((size) => size >= least_s);
+    const step_s = least_s > 0.1 && round_s ? round_s : 10 ** Math.ceil(Math.log10(least_s));
+    const isDated = origin_s != null && step_s >= 1;
+    const shift_s = isDated ? origin_s : 0;
+    const ticks = [];
+
+    for (let i = Math.ceil((min + shift_s) / step_s); i * step_s <= max + shift_s; i++) {
+      const { day, time } = dateParts(i * step_s);
+      const date = time === '00:00' ? day : time;
+      ticks.push({ v: i * step_s - shift_s, label: isDated ? date : clock(i * step_s) });
+    }
+    return ticks;
+  };
 }
 
 /**
@@ -63,6 +75,12 @@ class Chart {
     this.plot = el('div', { class: 'plot', style: `height: ${plan.height ?? 150}px` });
     this.plot.addEventListener('pointermove', (event) => this.pointAt(this.xOf(event)));
     this.plot.addEventListener('pointerleave', () => this.pointAt(NaN));
+    this.plot.addEventListener('dblclick', () =>
+      this.graph?.updateOptions({
+        dateWindow: plan.range,
+        valueRange: plan.options?.valueRange ?? null,
+      }),
+    );
 
     const legend = plan.series.map((series, i) =>
       el('li', {}, swatch(series), series.label, this.readings[i]),
@@ -80,6 +98,10 @@ class Chart {
           button(`${plan.id}-png`, 'Image', () => savePicture(plan.title, [this]), label('image')),
           plan.series.length > 0 &&
             button(`${plan.id}-csv`, 'CSV', () => this.save(), label('CSV')),
+          plan.remove &&
+            button(`${plan.id}-remove`, 'Remove', plan.remove, {
+              'aria-label': `Remove ${plan.title}`,
+            }),
         ),
       ),
       el(
@@ -117,8 +139,20 @@ class Chart {
   }
 
   save() {
+    const { title, origin_s } = this.plan;
     const headings = ['time_s', ...this.columns().map((column) => column.label)];
-    saveCsv(this.plan.title, [headings, ...this.rows()]);
+    /** @param {(number | null)[]} row */
+    const dated = (row) => [
+      ...row,
+      new Date(1000 * (Number(origin_s) + Number(row[0]))).toISOString(),
+    ];
+
+    saveCsv(
+      title,
+      origin_s == null
+        ? [headings, ...this.rows()]
+        : [[...headings, 'date'], ...this.rows().map(dated)],
+    );
   }
 
   draw() {
@@ -130,7 +164,7 @@ class Chart {
       strokePattern: column.faint ? null : DASHES[(column.dash ?? 0) % DASHES.length],
     }));
     const rows = this.rows();
-    const { mousedown, dblclick } = Dygraph.defaultInteractionModel;
+    const { mousedown } = Dygraph.defaultInteractionModel;
 
     // dygraphs puts labels into the page as markup, so it is told none of ours.
     const names = rows.length > 0 ? columns.map((_, i) => `s${i}`) : ['s0'];
@@ -150,7 +184,7 @@ class Chart {
       gridLineWidth: 1,
       axisLineColor: colour('faint'),
       axisLabelFontSize: 12,
-      interactionModel: { mousedown, dblclick, willDestroyContextMyself: true },
+      interactionModel: { mousedown, willDestroyContextMyself: true },
       underlayCallback: (/** @type {any[]} */ ...[context, , graph]) => {
         context.save();
         plan.paint?.(context, graph);
@@ -158,7 +192,12 @@ class Chart {
       },
       ...plan.options,
       axes: {
-        x: { ticker: timeTicks, axisLabelWidth: 76, drawGrid: false, ...plan.options?.axes?.x },
+        x: {
+          ticker: timeTicker(plan.origin_s),
+          axisLabelWidth: 76,
+          drawGrid: false,
+          ...plan.options?.axes?.x,
+        },
         y: {
           axisLabelWidth: Y_AXIS_WIDTH,
           axisLabelFormatter: shortNumber,

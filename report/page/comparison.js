@@ -21,7 +21,7 @@ function errorText(figure) {
 /** @param {Comparison} comparison */
 function agreementOf(comparison) {
   const errors = HEADLINE_ERRORS.filter((name) => comparison.figures[name]).map(
-    (name) => `${name} ${errorText(comparison.figures[name])}`,
+    (name) => `${labelOf(name).toLowerCase()} ${errorText(comparison.figures[name])}`,
   );
   const most = Math.max(comparison.decisions, comparison.reference_decisions);
   return `${errors.join(', ')}; ${comparison.same_decisions} of ${count(most, 'decision')} the same.`;
@@ -94,9 +94,10 @@ function overlay(comparison, curve, place) {
 
   return new Chart({
     id: `overlay-${place}`,
-    title: `${curve.operator} ${curve.name.replace(/\/s$/, '')}`,
+    title: `${metricLabel(curve.name)} of ${curve.operator}`,
     unit: `${unitOf(curve.name)}${unitOf(curve.name) && ' · '}off by ${percent(curve.error)}`,
     range: [0, xs[xs.length - 1]],
+    origin_s: originOf(comparison.run_id, ...comparison.reference_ids),
     series: [
       {
         label: referenceName(comparison),
@@ -129,7 +130,9 @@ function overlays(comparison) {
     (name) => curves.find((curve) => curve.name === name) ?? [],
   );
   const others = curves.filter((curve) => !fixed.includes(curve));
-  const texts = others.map((curve) => `${curve.operator} ${curve.name} (${percent(curve.error)})`);
+  const texts = others.map(
+    (curve) => `${metricLabel(curve.name)} of ${curve.operator} (${percent(curve.error)})`,
+  );
   const added = chosen('overlaid', [null, ...others]);
 
   return [
@@ -157,9 +160,12 @@ function errorTable(comparison) {
     'Figures that are not zero',
     rows,
     [
-      { title: 'figure', value: ([name]) => name },
+      { title: 'figure', value: ([name]) => name, show: ([name]) => labelWithUnit(name) },
       { title: runName(comparison.run_id), value: ([, figure]) => figure.value },
-      { title: referenceName(comparison), value: ([, figure]) => figure.reference },
+      {
+        title: referenceName(comparison).replace(/^the/, 'The'),
+        value: ([, figure]) => figure.reference,
+      },
       {
         title: isAgainstReality(comparison) ? 'error' : 'difference',
         value: ([, figure]) => figure.error,
@@ -182,7 +188,7 @@ function comparisonSection() {
     'comparison',
     isAgainstReality(comparison) ? 'Simulated and real' : 'Differences',
     tools(placeChooser('comparisons', 'Runs', results.comparisons.map(nameOf))),
-    el('p', {}, el('b', {}, `${nameOf(comparison)}: `), agreementOf(comparison)),
+    paragraph(`${nameOf(comparison)}:`, agreementOf(comparison)),
     firstDifference(comparison),
     overlays(comparison),
     errorTable(comparison),

@@ -42,7 +42,7 @@ function one(selector) {
 }
 
 /**
- * A control's `id` is what brings the focus back to it after the page is drawn again.
+ * A control's `id` brings the focus back to it, wherever it is after the page is drawn again.
  * @param {string} id @param {string} text @param {() => void} act @param {Members} more
  */
 function button(id, text, act, more = {}) {
@@ -71,6 +71,11 @@ function tools(...children) {
 /** @param {(Child | Child[])[]} children */
 function note(...children) {
   return el('p', { class: 'note' }, ...children);
+}
+
+/** @param {string} heading @param {Child} text */
+function paragraph(heading, text) {
+  return el('p', {}, el('b', {}, heading), ' ', text);
 }
 
 /** @param {string} id @param {string} title @param {(Child | Child[])[]} children */

@@ -27,20 +27,28 @@ function trafficChart(detail, { flows, step_s }) {
   const paint = backdropOf(marksOf([detail]), 0);
   return (
     series.length > 0 &&
-    new Chart({ ...plan, series, range: [0, end_s], height: 200, paint }).element
+    new Chart({
+      ...plan,
+      series,
+      range: [0, end_s],
+      origin_s: originOf(detail.run_id),
+      height: 200,
+      paint,
+    }).element
   );
 }
 
 /**
  * A table of these members, unless there are no rows.
- * @param {string} id @param {string} title @param {Members[]} rows @param {string[]} names
+ * @param {Detail} detail @param {string} id @param {string} title @param {Members[]} rows
+ * @param {string[]} names
  */
-function memberTable(id, title, rows, names) {
+function memberTable(detail, id, title, rows, names) {
   /** @type {Column<Members>[]} */
   const columns = names.map((name) => ({
     title: name,
     value: (row) => (name === 'detail' ? listed(row.detail) : (row[name] ?? '')),
-    show: name === 'time_s' ? (row) => clock(row.time_s) : undefined,
+    show: name === 'time_s' ? (row) => momentIn(detail, row.time_s) : undefined,
   }));
   return (
     rows.length > 0 &&
@@ -74,8 +82,8 @@ function federationSection() {
       `In ${runName(detail.run_id)}, sites refused ${number(refusal_count)} of ${count(answer_count, 'request')}.`,
     ),
     trafficChart(detail, detail.federation),
-    memberTable('links', 'Traffic', links, ['site', 'to_site', 'kind', 'bytes', 'tuples']),
-    memberTable('answers', 'Requests, refused ones first', answers, [
+    memberTable(detail, 'links', 'Traffic', links, ['site', 'to_site', 'kind', 'bytes', 'tuples']),
+    memberTable(detail, 'answers', 'Requests, refused ones first', answers, [
       'time_s',
       'times',
       'requester',
@@ -85,7 +93,7 @@ function federationSection() {
       'outcome',
       'term',
     ]),
-    memberTable('ledger', 'Ledger', charges, [
+    memberTable(detail, 'ledger', 'Ledger', charges, [
       'payer',
       'payee',
       'reason',
@@ -93,12 +101,12 @@ function federationSection() {
       'amount',
       'currency',
     ]),
-    memberTable('balances', 'What each site is owed, less what it owes', balances, [
+    memberTable(detail, 'balances', 'What each site is owed, less what it owes', balances, [
       'site',
       'amount',
       'currency',
     ]),
-    memberTable('events', 'What happened', events, [
+    memberTable(detail, 'events', 'What happened', events, [
       'time_s',
       'site',
       'kind',

@@ -45,23 +45,43 @@ function clock(seconds) {
   return left > 0 || !text ? `${text}${left}s` : text;
 }
 
+/**
+ * "15 days", "1.5 hours".
+ * @param {number} seconds
+ */
+function roughly(seconds) {
+  const units = Object.entries({ day: DAY_S, hour: HOUR_S, minute: MINUTE_S });
+  const [unit, size] = units.find(([, length_s]) => seconds >= length_s) ?? ['second', 1];
+  return count(Math.round((10 * seconds) / size) / 10, unit);
+}
+
 /** @param {number} amount @param {string} thing */
 function count(amount, thing) {
   return `${number(amount)} ${thing}${amount === 1 ? '' : 's'}`;
 }
 
+/** @param {number} amount */
+function money(amount) {
+  return Math.abs(amount) >= 1000 || Math.abs(amount) < 1 ? number(amount) : amount.toFixed(2);
+}
+
 /**
- * A summary figure's, or a metric's.
- * @param {string} name
+ * "3 Mar 2025", "14:05" and, unless the minute is whole, "14:05:30". All in UTC.
+ * @param {number} date_s since 1970
  */
-function unitOf(name) {
-  if (name.endsWith('_s/s')) return 'seconds per second';
-  if (name.endsWith('/s') || name.endsWith('_per_s')) return 'per second';
-  if (name.endsWith('_s')) return 'seconds';
-  if (/^(tuples_|backlog|queue_size)/.test(name)) return 'tuples';
-  if (name.endsWith('_seconds')) return name.replace('_', '-');
-  if (name === 'cost') return 'at the hosts’ prices';
-  return name === 'parallelism' ? 'replicas' : '';
+function dateParts(date_s) {
+  const [, day, month, year, time] = new Date(Math.round(date_s) * 1000).toUTCString().split(' ');
+  return { day: `${Number(day)} ${month}`, year, time: time.replace(/:00$/, '') };
+}
+
+/**
+ * A time in a run, as a date if the run has one.
+ * @param {number} time_s @param {number | null} origin_s the date of its time 0
+ */
+function moment(time_s, origin_s) {
+  if (origin_s == null) return clock(time_s);
+  const { day, year, time } = dateParts(origin_s + time_s);
+  return `${day} ${year}, ${time}`;
 }
 
 /** @param {number | null} mean @param {number | null} margin */
@@ -70,10 +90,12 @@ function estimate(mean, margin) {
 }
 
 /**
- * "a=1, b=2".
- * @param {Members | null | undefined} members @param {string[]} leftOut
+ * "a=1, b=2". A text stays as it is.
+ * @param {Members | string | null | undefined} members @param {string[]} leftOut
  */
 function listed(members, leftOut = []) {
+  if (typeof members === 'string') return members;
+
   /** @param {any} value */
   const show = (value) => {
     if (typeof value === 'number') return number(value);

@@ -73,12 +73,18 @@ function drawBox(snapshot, box) {
     box.kind === 'job' &&
     !box.name.includes(member?.application ?? '') &&
     `(${member?.application})`;
-  const title = words({ pe: 'PE', site: 'site' }[box.kind], box.name, application);
+  const state = box.kind === 'site' && snapshot.siteState(box.name);
+  const title = words(
+    { pe: 'PE', site: 'site' }[box.kind],
+    box.name,
+    application,
+    state && `(${state})`,
+  );
   const absent = box.kind !== 'site' && !snapshot.has(box);
 
   return svg(
     'g',
-    { class: words('box', box.kind, absent && 'absent') },
+    { class: words('box', box.kind, absent && 'absent', state && 'abnormal') },
     rectangle(box.frame, 8),
     svg('text', { x: left + 8, y: top + 14 }, fitted(title, right - left - 12)),
   );
@@ -122,7 +128,9 @@ function drawGraph(snapshot, layout) {
     svg('marker', arrow, svg('path', { d: 'M0 0L7 3.5L0 7z' })),
     layout.boxes.map((box) => drawBox(snapshot, box)),
     layout.edges.map((edge) => drawEdge(snapshot, edge)),
-    layout.nodes.map((frame, i) => drawOperator(snapshot, snapshot.detail.graph.operators[i], frame)),
+    layout.nodes.map((frame, i) =>
+      drawOperator(snapshot, snapshot.detail.graph.operators[i], frame),
+    ),
   );
 }
 
@@ -173,7 +181,11 @@ function loadKey() {
 }
 
 function graphSection() {
-  const detail = results.details.find((one) => one.run_id === view.graphRun) ?? newestDetail();
+  if (results.details.length === 0) return null;
+
+  const detail =
+    results.details.find((one) => one.run_id === view.graphRun) ??
+    subjectDetails().reduce((newest, one) => (one.run_id > newest.run_id ? one : newest));
   const layout = view.graphByPe ? detail.graph.pe : detail.graph.composite;
   const end_s = durationOf(detail);
   const changes = changeTimes(detail);
@@ -199,7 +211,7 @@ function graphSection() {
     const snapshot = new Snapshot(detail, time_s);
     shown_s = time_s;
     slider.value = String(time_s);
-    slider.setAttribute('aria-valuetext', (when.textContent = clock(snapshot.time_s)));
+    slider.setAttribute('aria-valuetext', (when.textContent = momentIn(detail, snapshot.time_s)));
     refill(picture, layout && drawGraph(snapshot, layout));
     refill(hosts, drawHosts(snapshot));
   };
@@ -248,7 +260,7 @@ function graphSection() {
       words(
         `Colour is the share of time busy, over a step of ${clock(detail.operators.step_s)} for an operator`,
         `and ${clock(detail.replicas.step_s)} for a PE. Faded jobs do not exist at this moment.`,
-        'A failure shows once the site has detected it.',
+        'A fault shows from when it strikes, which is before its site knows. A PE is a process that runs one replica.',
         detail.span_step_s > 0 &&
           `This run changed so often that moments are ${clock(detail.span_step_s)} apart.`,
         missing > 0 && `The graph leaves out ${count(missing, 'operator')}.`,

@@ -26,13 +26,14 @@ function drawHosts(snapshot) {
         state: own.find((one) => one.job === null)?.state ?? 'up',
         pes: own.filter((one) => one.job !== null),
       }));
+    const trouble = snapshot.siteState(site);
     const idle = hosts.filter(({ state, pes }) => state === 'up' && pes.length === 0);
     const cards = hosts
       .filter((host) => !idle.includes(host))
       .map(({ host, state, pes }) =>
         el(
           'div',
-          { class: words('host', state === 'down' && 'abnormal') },
+          { class: words('host', !['up', 'booting'].includes(state) && 'abnormal') },
           el('h4', {}, words(host || 'not placed', state !== 'up' && `(${state})`)),
           el(
             'ul',
@@ -47,7 +48,7 @@ function drawHosts(snapshot) {
       el(
         'h3',
         {},
-        sites.size > 1 ? `Hosts of site ${site}` : 'Hosts',
+        words(sites.size > 1 ? `Hosts of site ${site}` : 'Hosts', trouble && `(${trouble})`),
         el('small', {}, idle.length > 0 && `${count(idle.length, 'idle host')} not shown`),
       ),
       el('div', { class: 'hosts' }, cards),

@@ -1,31 +1,22 @@
-// Unpacks the data, draws the page, and keeps a live one up to date.
+// Unpacks the data, and draws the page.
 
-const REFRESH_MS = 2000;
 const DARK = matchMedia('(prefers-color-scheme: dark)');
-
-let pointerIsDown = false;
-
-function isFollowing() {
-  return results.live && !view.ended && results.runs.some((run) => run.status === 'running');
-}
 
 /** @param {HTMLElement[]} sections */
 function drawHeader(sections) {
   const root = document.documentElement;
   const other = root.dataset.theme === 'dark' ? 'light' : 'dark';
-  const scenarios = distinct(results.runs.map((run) => run.scenario)).join(', ');
   const links = sections.map((one) =>
     el('a', { href: `#${one.id}` }, one.getAttribute('aria-label')),
   );
-  const pause = () => redraw(() => (view.paused = !view.paused));
 
-  document.title = `${scenarios} · Spyhop`;
+  document.title = `${runScenario(results.runs[0])} · Spyhop`;
   refill(
     one('header'),
     el('strong', {}, 'Spyhop'),
     el('nav', {}, links),
     tools(
-      isFollowing() && button('pause', view.paused ? 'Resume' : 'Pause', pause),
+      liveTools(),
       button('theme', other === 'dark' ? 'Dark' : 'Light', () =>
         redraw(() => (root.dataset.theme = other)),
       ),
@@ -34,8 +25,21 @@ function drawHeader(sections) {
   refill(
     one('footer'),
     `From ${results.database}, by Spyhop ${results.version}. ` +
-      'Times are scenario time. Charts by dygraphs (MIT licence), layout by Graphviz.',
+      'Dates are in UTC, and other times count from a run’s start. Charts by dygraphs (MIT licence), layout by Graphviz.',
   );
+}
+
+/** Gives a function that finds the focused element again: by its id, or else by its place. */
+function focusFinder() {
+  const focused = document.activeElement;
+  const home = focused?.closest('[id], header');
+  if (!focused || !home) return () => null;
+
+  const place = [...home.querySelectorAll('*')].indexOf(focused);
+  return () => {
+    const again = home.id ? document.getElementById(home.id) : home;
+    return /** @type {HTMLElement | null} */ (again?.querySelectorAll('*')[place] ?? again);
+  };
 }
 
 /**
@@ -44,7 +48,7 @@ function drawHeader(sections) {
  */
 function redraw(change = () => {}) {
   const main = one('main');
-  const focused = document.activeElement?.id;
+  const findFocused = focusFinder();
   const scrolled = [...main.querySelectorAll('[id] > .scroll')].map((box) => ({
     id: box.parentElement?.id,
     left: box.scrollLeft,
@@ -52,6 +56,7 @@ function redraw(change = () => {}) {
   }));
 
   change();
+  results = resultsInView();
   main.style.minHeight = `${main.offsetHeight}px`;
   charts.forEach((chart) => chart.graph?.destroy());
   charts = [];
@@ -59,6 +64,7 @@ function redraw(change = () => {}) {
 
   const makers = [
     answerSection,
+    tuningSection,
     timelineSection,
     graphSection,
     comparisonSection,
@@ -73,34 +79,20 @@ function redraw(change = () => {}) {
 
   main.style.minHeight = '';
   for (const { id, left, top } of scrolled) one(`#${id} > .scroll`)?.scrollTo(left, top);
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-}
-
-/** Not while the reader drags, or has a list open. */
-async function refresh() {
-  const response = await fetch('data').catch(() => null);
-  const fresh = response?.ok ? await response.json().catch(() => null) : null;
-  const busy = view.paused || pointerIsDown || document.activeElement?.matches('select');
-
-  if (!response) redraw(() => (view.ended = true));
-  else if (fresh && (!busy || fresh.runs[0].status !== 'running')) redraw(() => (results = fresh));
-  if (isFollowing()) setTimeout(refresh, REFRESH_MS);
+  findFocused()?.focus({ preventScroll: true });
 }
 
 async function start() {
   const packed = Uint8Array.from(atob(one('#data').textContent ?? ''), (c) => c.charCodeAt(0));
   const stream = /** @type {ReadableStream} */ (new Response(packed).body);
-  const follow = () => (document.documentElement.dataset.theme = DARK.matches ? 'dark' : 'light');
+  const setTheme = () => (document.documentElement.dataset.theme = DARK.matches ? 'dark' : 'light');
 
-  results = await new Response(stream.pipeThrough(new DecompressionStream('gzip'))).json();
-  DARK.addEventListener('change', () => redraw(follow));
-  addEventListener('pointerdown', () => (pointerIsDown = true));
-  addEventListener('pointerup', () => (pointerIsDown = false));
-  addEventListener('pointercancel', () => (pointerIsDown = false));
-  redraw(follow);
+  everything = await new Response(stream.pipeThrough(new DecompressionStream('gzip'))).json();
+  DARK.addEventListener('change', () => redraw(setTheme));
+  redraw(setTheme);
   one('main').removeAttribute('aria-busy');
   document.getElementById(location.hash.slice(1))?.scrollIntoView();
-  if (isFollowing()) setTimeout(refresh, REFRESH_MS);
+  if (isFollowing()) follow();
 }
 
 start();

@@ -1,10 +1,13 @@
-// Actions and faults: their lanes above the timeline, their list, and why one was taken.
+// Actions, faults and holds: their lanes above the timeline, and their list.
 
-const LANE_HEIGHT = 22;
+const LANE_HEIGHT = 26;
 const MARK_SIZE = 5;
-const MARK_KEY = '▲ scale out  ▼ scale in  ◆ other  ◇ not done  ✕ fault';
+const MARK_KEY = '▲ scale out  ▼ scale in  ◆ other  ◇ not done  ✕ fault  ╵ did not act';
 
-/** @typedef {{key: string, detail: Detail, time_s: number, action?: Action, fault?: Fault}} Mark */
+/**
+ * @typedef {{key: string, detail: Detail, time_s: number, action?: Action, fault?: Fault,
+ *            hold?: Hold}} Mark
+ */
 
 /**
  * In time order.
@@ -24,20 +27,27 @@ function marksOf(details) {
       time_s: action.time_s,
       action,
     })),
+    ...(view.showsHolds ? detail.holds : []).map((hold, i) => ({
+      key: `${detail.run_id}-h${i}`,
+      detail,
+      time_s: hold.time_s,
+      hold,
+    })),
   ]);
   return marks.sort((a, b) => a.time_s - b.time_s);
 }
 
 /** @param {Mark} mark */
-function markTitle({ action, fault }) {
+function markTitle({ action, fault, hold }) {
+  if (hold) return words('no action', hold.subject && `on ${hold.subject}`);
   if (!action) return words('fault:', fault?.kind, fault?.subject);
   const { from, to } = action.detail;
   return words(action.kind, action.subject, from != null && to != null && `${from} → ${to}`);
 }
 
 /** @param {Mark} mark */
-function markReason({ action, fault }) {
-  return action ? String(action.detail.reason ?? '') : listed(fault?.detail);
+function markReason({ action, fault, hold }) {
+  return fault ? listed(fault.detail) : String((action ?? hold)?.detail?.reason ?? '');
 }
 
 /** @param {Action} action */
@@ -55,6 +65,12 @@ function causeOf(action) {
 function paintMark(context, mark, x, y) {
   const { action } = mark;
   const size = mark.key === view.mark ? 1.6 * MARK_SIZE : MARK_SIZE;
+  if (mark.hold) {
+    context.fillStyle = colour(mark.key === view.mark ? 'ink' : 'faint');
+    context.fillRect(x - 0.5, y - size / 2, 1, size);
+    return;
+  }
+
   const way = action?.kind === 'rescale' ? Math.sign(action.detail.to - action.detail.from) : 0;
   const cross = [
     [-1, -1],
@@ -135,7 +151,8 @@ function chooseMark(marks, mark) {
  */
 function markChart(details, marks, common) {
   /** @param {Mark} mark */
-  const heightOf = (mark) => details.length - 0.5 - details.indexOf(mark.detail);
+  const heightOf = (mark) =>
+    details.length - details.indexOf(mark.detail) - (mark.hold ? 0.88 : 0.5);
   const lanes = details.map((detail, i) => ({
     v: details.length - 0.5 - i,
     label: `#${detail.run_id}`,
@@ -143,7 +160,7 @@ function markChart(details, marks, common) {
   const chart = new Chart({
     ...common,
     id: 'chart-marks',
-    title: 'Actions and faults',
+    title: 'Decisions and faults',
     key: MARK_KEY,
     height: LANE_HEIGHT * details.length + 24,
     options: {
@@ -190,6 +207,20 @@ function marksInView(marks) {
   return marks.filter((mark) => mark.time_s >= from && mark.time_s <= to);
 }
 
+/** @param {Detail[]} details */
+function holdSwitch(details) {
+  const onchange = () => redraw(() => (view.showsHolds = !view.showsHolds));
+  const box = el('input', {
+    type: 'checkbox',
+    id: 'holds',
+    checked: view.showsHolds && '',
+    onchange,
+  });
+  return (
+    details.some((one) => one.holds.length > 0) && el('label', {}, box, 'Reasons for not acting')
+  );
+}
+
 /** @param {Mark[]} marks */
 function markTable(marks) {
   /** @param {Mark} mark */
@@ -197,10 +228,14 @@ function markTable(marks) {
     button(`mark-${mark.key}`, markTitle(mark), () => chooseMark(marks, mark), { class: 'link' });
   return table(
     'marks',
-    'Actions and faults in view',
+    'Decisions and faults in view',
     marksInView(marks),
     [
-      { title: 'time_s', value: (mark) => mark.time_s, show: (mark) => clock(mark.time_s) },
+      {
+        title: 'time_s',
+        value: (mark) => mark.time_s,
+        show: (mark) => momentIn(mark.detail, mark.time_s),
+      },
       { title: 'run', value: (mark) => mark.detail.run_id },
       { title: 'what', value: markTitle, show: pick },
       { title: 'outcome', value: (mark) => mark.action?.outcome ?? '' },
@@ -208,71 +243,10 @@ function markTable(marks) {
       { title: 'cause', value: (mark) => mark.action && causeOf(mark.action), saved: true },
       {
         title: 'numbers',
-        value: (mark) => JSON.stringify(mark.action?.detail.numbers),
+        value: (mark) => JSON.stringify((mark.action ?? mark.hold)?.detail?.numbers),
         saved: true,
       },
     ],
     { size: MARKS_PER_PAGE, classOf: (mark) => mark.key === view.mark && 'chosen' },
-  );
-}
-
-/** @param {Action} action @returns {[string, Child][]} */
-function actionFacts(action) {
-  const numbers = Object.entries(action.detail.numbers ?? {});
-  const took_s = (action.ended_s ?? action.time_s) - action.time_s;
-  return [
-    ['Reason', action.detail.reason ?? 'The policy gave none.'],
-    [
-      'It saw',
-      numbers.length > 0 &&
-        el(
-          'ul',
-          {},
-          numbers.map(([name, value]) => el('li', {}, `${name} = ${number(value)}`)),
-        ),
-    ],
-    ['Cause', causeOf(action)],
-    [
-      'Outcome',
-      words(
-        action.outcome,
-        took_s > 0 && `after ${clock(took_s)}`,
-        action.detail.message && `(${action.detail.message})`,
-      ),
-    ],
-    ['Details', listed(action.detail, ['reason', 'numbers', 'message', 'from', 'to'])],
-  ];
-}
-
-/** @param {Mark[]} marks */
-function markPanel(marks) {
-  const place = marks.findIndex((mark) => mark.key === view.mark);
-  const mark = marks[place];
-  const steps = tools(
-    button('mark-earlier', 'Earlier', () => chooseMark(marks, marks[Math.max(place - 1, 0)])),
-    button('mark-later', 'Later', () => chooseMark(marks, marks[place + 1])),
-  );
-  const lasted_s = mark?.fault?.duration_s;
-
-  return el(
-    'aside',
-    { id: 'why', 'aria-live': 'polite' },
-    el('div', { class: 'heading' }, el('h3', {}, mark ? markTitle(mark) : 'Why?'), steps),
-    mark
-      ? facts([
-          ['When', `${clock(mark.time_s)}, in ${runName(mark.detail.run_id)}`],
-          [
-            'Site',
-            mark.detail.federation &&
-              hasFederationRows(mark.detail.federation) &&
-              (mark.action ?? mark.fault)?.site,
-          ],
-          ['Lasted', lasted_s ? clock(lasted_s) : null],
-          ['Details', listed(mark.fault?.detail)],
-          ...(mark.action ? actionFacts(mark.action) : []),
-        ])
-      : note(
-          'Choose a mark, or a row of the list, to see its cause, the numbers that the policy saw, and its reason.',
-        ),
   );
 }

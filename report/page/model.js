@@ -1,17 +1,25 @@
 // The results, what the reader has chosen to see of them, and look-ups in both.
 
 /** @type {Results} */
+let everything;
+
+/** @type {Results} The part of everything that is about the scenario in view. */
 let results;
 
 /** Kept apart from the elements, which are made anew for every change. */
 const view = {
+  /** @type {string | null} null for that of the newest run */
+  scenario: null,
   /** @type {number[] | null} the runs on the timeline; null until the reader chooses */
   runs: null,
   /** @type {number[] | null} the timeline's window, in seconds; null for all of it */
   window: null,
   /** @type {string[]} */
   addedMetrics: [],
+  /** @type {string[]} */
+  removedMetrics: [],
   operator: '',
+  showsHolds: true,
   /** @type {string | null} the key of an action or a fault */
   mark: null,
   /** @type {number | null} */
@@ -21,8 +29,6 @@ const view = {
   graphByPe: false,
   /** @type {Record<string, number>} the choices in lists, and the tables' pages */
   places: {},
-  paused: false,
-  ended: false,
 };
 
 /** @type {(() => void)[]} What has to wait until the elements are in the page. */
@@ -30,7 +36,7 @@ let onceShown = [];
 
 /** @param {number} id */
 function runOf(id) {
-  return /** @type {Run} */ (results.runs.find((run) => run.run_id === id));
+  return /** @type {Run} */ (everything.runs.find((run) => run.run_id === id));
 }
 
 /** @param {string} world */
@@ -45,7 +51,9 @@ function worldName(world) {
 function runName(id) {
   const run = runOf(id);
   const mixed = results.runs.some((other) => other.world !== run.world);
-  return words(`#${id}`, run.policy, run.params, mixed && `(${worldName(run.world)})`);
+  const name =
+    ((tuningOf(run) || run.sweep_id != null) && run.label) || words(run.policy, run.params);
+  return words(`#${id}`, name, mixed && `(${worldName(run.world)})`);
 }
 
 /** @param {Detail} detail */
@@ -54,16 +62,25 @@ function durationOf(detail) {
 }
 
 /**
+ * The date of time 0, if these runs have the same.
+ * @param {number[]} ids
+ */
+function originOf(...ids) {
+  const origins = distinct(ids.map((id) => runOf(id).date_s));
+  return origins.length === 1 ? origins[0] : null;
+}
+
+/** @param {Detail} detail @param {number} time_s */
+function momentIn(detail, time_s) {
+  return moment(time_s, originOf(detail.run_id));
+}
+
+/**
  * The colour's variable. A run keeps it whichever others are shown.
  * @param {Detail} detail
  */
 function inkOf(detail) {
   return `series-${results.details.indexOf(detail)}`;
-}
-
-/** The run that the page opens on. */
-function newestDetail() {
-  return results.details.reduce((newest, one) => (one.run_id > newest.run_id ? one : newest));
 }
 
 /**

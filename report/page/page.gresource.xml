@@ -6,11 +6,17 @@
     <file>page.css</file>
     <file>dom.js</file>
     <file>format.js</file>
+    <file>labels.js</file>
     <file>model.js</file>
+    <file>subject.js</file>
     <file>table.js</file>
     <file>chart.js</file>
     <file>answer.js</file>
+    <file>tuning.js</file>
+    <file>change.js</file>
     <file>marks.js</file>
+    <file>why.js</file>
+    <file>window.js</file>
     <file>timeline.js</file>
     <file>snapshot.js</file>
     <file>hosts.js</file>
@@ -19,6 +25,7 @@
     <file>ranking.js</file>
     <file>federation.js</file>
     <file>runs.js</file>
+    <file>live.js</file>
     <file>main.js</file>
   </gresource>
 </gresources>

@@ -33,14 +33,14 @@ function strokeThrough(context, points) {
  */
 function frontPainter(ranks) {
   return (context, graph) => {
+    // A bar ends at the axis, since a logarithmic one has no place for zero or less.
+    const [floor] = graph.yAxisRange();
     /** @param {Rank} one @param {number} dx @param {number} dy in margins */
     const at = (one, dx = 0, dy = 0) => [
       graph.toDomXCoord(Number(one.cost) + dx * Number(one.cost_margin)),
-      graph.toDomYCoord(Number(one.objective) + dy * Number(one.objective_margin)),
+      graph.toDomYCoord(Math.max(floor, Number(one.objective) + dy * Number(one.objective_margin))),
     ];
-    const front = ranks
-      .filter((one) => one.pareto)
-      .sort((a, b) => Number(a.cost) - Number(b.cost));
+    const front = ranks.filter((one) => one.pareto).sort((a, b) => Number(a.cost) - Number(b.cost));
     const points = ranks.map((one) => at(one));
     const area = graph.getArea();
     /** @type {number[][]} left, baseline and right */
@@ -106,9 +106,9 @@ function frontChart(ranking) {
   const logscale = least > 0 && most / least > 30;
   return new Chart({
     id: 'front',
-    title: `Pareto front: ${ranking.objective_figure}`,
+    title: `Pareto front: ${labelOf(ranking.objective_figure).toLowerCase()}`,
     unit: words(unitOf(ranking.objective_figure), logscale && '(logarithmic)'),
-    xTitle: words(ranking.cost_figure, ranking.cost_figure === 'cost' && unitOf('cost')),
+    xTitle: labelWithUnit(ranking.cost_figure),
     key: '● on the front  ○ beaten in both; numbers are ranks, bars 95% intervals',
     series: [],
     height: 300,
@@ -119,7 +119,9 @@ function frontChart(ranking) {
     paint: frontPainter(ranks),
     hover: () => {},
     options: {
-      valueRange: logscale ? [least / 2, 2 * most] : spanOf(objectives, true),
+      valueRange: logscale
+        ? [least / 2, 2 * Math.max(...objectives.map(([mean, margin]) => mean + margin))]
+        : spanOf(objectives, true),
       yRangePad: 20,
       interactionModel: {},
       axes: {
@@ -140,9 +142,14 @@ function rankingTable(ranking) {
     { title, value: (one) => one[mean], show: (one) => estimate(one[mean], one[margin]) },
     { title: `${title} margin`, value: (one) => one[margin], saved: true },
   ];
+  const replays = ranking.standings.some((one) => one.tuples_replayed);
   return table(
     'standings',
-    `Ranked by ${ranking.figure}, lowest first`,
+    plainly(
+      `Ranked by ${ranking.figure}, lowest first` +
+        (ranking.bounds && `; a candidate must keep ${ranking.bounds}`) +
+        (isUnfinished(ranking) ? '; unfinished' : ''),
+    ),
     ranking.standings,
     [
       { title: 'rank', value: (one) => one.rank },
@@ -155,7 +162,7 @@ function rankingTable(ranking) {
       ...(ranking.figure === ranking.objective_figure
         ? []
         : pair(ranking.objective_figure, 'objective', 'objective_margin')),
-      { title: 'lost', value: (one) => one.tuples_lost },
+      { title: replays ? 'lost or replayed' : 'lost', value: (one) => one.tuples_lost },
       { title: 'shed', value: (one) => one.tuples_shed },
       { title: 'remark', value: (one) => one.remark },
     ],
@@ -180,7 +187,7 @@ function rankingSection() {
         group.rankings.map((one) => one.trace ?? 'all'),
       ),
     ),
-    el('p', {}, el('b', {}, ranking.verdict), ' ', confidenceOf(ranking)),
+    paragraph(plainly(ranking.verdict), confidenceOf(ranking)),
     frontChart(ranking),
     rankingTable(ranking),
   );

@@ -32,7 +32,7 @@ function summaryTable(runs) {
       'Summary',
       names,
       [
-        { title: 'figure', value: (name) => name },
+        { title: 'figure', value: (name) => name, show: labelWithUnit },
         ...runs.map((run) => ({
           title: runName(run.run_id),
           value: (/** @type {string} */ name) => run.summary[name],
@@ -47,11 +47,11 @@ function summaryTable(runs) {
 function runTable() {
   /** @param {keyof Run} title @param {boolean} saved @returns {Column<any>} */
   const column = (title, saved = false) => ({ title, value: (run) => run[title] ?? '', saved });
-  const lacks = (/** @type {keyof Run} */ name) => results.runs.every((run) => !run[name]);
+  const lacks = (/** @type {keyof Run} */ name) => everything.runs.every((run) => !run[name]);
   return table(
     'listing',
     'All runs',
-    results.runs,
+    everything.runs,
     [
       column('run_id'),
       column('scenario'),
@@ -59,19 +59,19 @@ function runTable() {
       column('policy'),
       column('params', lacks('params')),
       column('seed'),
-      column('status'),
+      { title: 'status', value: (run) => (run.killed ? 'killed' : run.status) },
       column('label', lacks('label')),
       column('sweep_id', lacks('sweep_id')),
       column('error', lacks('error')),
       column('started_at', true),
       column('duration_s', true),
-      ...figureNames(results.runs).map((title) => ({
+      ...figureNames(everything.runs).map((title) => ({
         title,
         value: (/** @type {Run} */ run) => run.summary[title],
         saved: !LISTED_FIGURES.includes(title),
       })),
     ],
-    { classOf: (run) => run.status !== 'complete' && run.status !== 'running' && 'bad' },
+    { classOf: (run) => (run.killed || !['complete', 'running'].includes(run.status)) && 'bad' },
   );
 }
 
@@ -95,20 +95,26 @@ function expectationTable() {
 }
 
 function warningTable() {
-  const rows = results.runs.flatMap((run) =>
+  const warnings = results.runs.flatMap((run) =>
     run.warnings.filter((one) => one.kind !== 'ideal').map((one) => ({ run, ...one })),
   );
+  const rows = [...grouped(warnings, (one) => one.message)];
+  /** @param {{run: Run}[]} alike */
+  const runs = (alike) =>
+    alike.length > 2
+      ? count(alike.length, 'run')
+      : alike.map(({ run }) => runName(run.run_id)).join(', ');
   return (
     rows.length > 0 &&
     table('warnings', 'Warnings', rows, [
-      { title: 'run', value: (row) => runName(row.run.run_id) },
-      { title: 'warning', value: (row) => row.message },
+      { title: 'runs', value: ([, alike]) => runs(alike) },
+      { title: 'warning', value: ([message]) => message },
     ])
   );
 }
 
 function runsSection() {
-  const partial = !results.live && results.details.length < results.run_count;
+  const partial = !results.live && everything.details.length < results.run_count;
   return section(
     'runs',
     'Runs',
@@ -118,8 +124,8 @@ function runsSection() {
     runTable(),
     partial &&
       note(
-        `Of the database’s ${count(results.run_count, 'run')}, this page lists ${number(results.runs.length)} ` +
-          `and has timelines of ${results.details.length}. For others: spyhop report ${results.database} RUN…`,
+        `Of the database’s ${count(results.run_count, 'run')}, this page lists ${number(everything.runs.length)} ` +
+          `and has timelines of ${everything.details.length}. For others: spyhop report ${results.database} RUN…`,
       ),
   );
 }

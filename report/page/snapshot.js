@@ -1,5 +1,52 @@
 // Looks up where everything was at one time, and how busy.
 
+/** @type {Record<string, string | undefined>} The state that each kind of fault brings about. */
+const FAULT_STATES = {
+  crash: 'crashed',
+  hang: 'hung',
+  host_down: 'down',
+  host_hang: 'hung',
+  site_down: 'lost',
+  partition: 'cut off',
+};
+
+/** @param {Fault} fault @param {number} time_s */
+function isInForce({ time_s: from_s, duration_s }, time_s) {
+  return from_s <= time_s && time_s < from_s + (duration_s ?? Infinity);
+}
+
+/** @param {Detail} detail @param {Fault} fault @param {Span} span */
+function isTarget(detail, { site, kind, subject, detail: target }, span) {
+  if (site !== span.site || kind === 'partition') return false;
+  if (kind === 'site_down') return true;
+  if (kind.startsWith('host_')) return subject === span.host;
+  return (
+    target?.job === span.job &&
+    target?.replica === span.replica &&
+    detail.graph.operators.some(
+      (one) => one.job === span.job && one.pe === span.pe && one.operator === subject,
+    )
+  );
+}
+
+/**
+ * A span has the state that its site believed in, and this gives the true one. A PE that has gone
+ * down stays so until its site learns of it, which ends the span.
+ * @param {Detail} detail @param {Fault[]} faults @param {Span} span @param {number} time_s
+ * @returns {Span}
+ */
+function trueSpan(detail, faults, span, time_s) {
+  const isPe = span.job !== null;
+  /** @param {Fault} fault */
+  const holds = (fault) => {
+    const killed = isPe && !fault.kind.endsWith('hang') && span.time_s < fault.time_s;
+    const awaitsRestart = span.state === 'failed' && span.time_s === fault.time_s;
+    return killed || awaitsRestart || (fault.kind !== 'crash' && isInForce(fault, time_s));
+  };
+  const fault = faults.find((one) => holds(one) && isTarget(detail, one, span));
+  return fault ? { ...span, state: String(FAULT_STATES[fault.kind]) } : span;
+}
+
 /** What a run looked like at one time. */
 class Snapshot {
   /** @param {Detail} detail @param {number} wanted_s */
@@ -7,9 +54,18 @@ class Snapshot {
     const step_s = detail.span_step_s;
     const latest_s = Math.max(0, Math.min(wanted_s, durationOf(detail) - 1e-6));
     const time_s = step_s > 0 ? Math.floor(latest_s / step_s) * step_s : latest_s;
-    const spans = detail.spans.filter(
-      (span) => span.time_s <= time_s && time_s < span.until_s,
-    );
+    const faults = detail.faults.filter((one) => FAULT_STATES[one.kind] && one.time_s <= time_s);
+    this.faults = faults.filter((fault) => isInForce(fault, time_s));
+
+    // A site that is lost records nothing, so it is shown with what it had.
+    const losses = this.faults.filter((fault) => fault.kind === 'site_down');
+    const lastSeen = new Map(losses.map((fault) => [fault.site, fault.time_s - 1e-6]));
+    const spans = detail.spans
+      .filter((span) => {
+        const seen_s = lastSeen.get(span.site) ?? time_s;
+        return span.time_s <= seen_s && seen_s < span.until_s;
+      })
+      .map((span) => trueSpan(detail, faults, span, time_s));
 
     this.detail = detail;
     this.time_s = time_s;
@@ -58,6 +114,18 @@ class Snapshot {
     return shares.length > 0 ? shares.reduce((sum, share) => sum + share) : NaN;
   }
 
+  /**
+   * "lost", "cut off from b", or nothing.
+   * @param {string} site
+   */
+  siteState(site) {
+    const own = this.faults.filter((fault) => fault.site === site);
+    if (own.some((fault) => fault.kind === 'site_down')) return 'lost';
+
+    const cut = own.find((fault) => fault.kind === 'partition');
+    return cut && words('cut off', cut.detail?.from && `from ${cut.detail.from}`);
+  }
+
   /** @param {Operator} operator */
   replicas({ site, job, pe }) {
     return this.units.get(keyOf(site, job, pe)) ?? [];
@@ -90,14 +158,16 @@ function fullestTime(detail) {
 }
 
 /**
- * When a PE or a host changed, in order; or the times that show it, if only some can be shown.
+ * When a PE or a host changed or was struck, in order; or the times that show it, if only some can be shown.
  * @param {Detail} detail
  */
 function changeTimes(detail) {
   const step_s = detail.span_step_s;
-  const times = detail.spans
-    .flatMap((span) => [span.time_s, span.until_s])
-    .map((time_s) => (step_s > 0 ? Math.ceil(time_s / step_s) * step_s : time_s));
+  const faults = detail.faults.filter((fault) => FAULT_STATES[fault.kind]);
+  const times = [
+    ...detail.spans.flatMap((span) => [span.time_s, span.until_s]),
+    ...faults.flatMap((fault) => [fault.time_s, fault.time_s + (fault.duration_s ?? 0)]),
+  ].map((time_s) => (step_s > 0 ? Math.ceil(time_s / step_s) * step_s : time_s));
   return distinct(times)
     .filter((time_s) => time_s < durationOf(detail))
     .sort((a, b) => a - b);

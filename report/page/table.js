@@ -6,6 +6,7 @@ const ROWS_PER_PAGE = 12;
 
 /**
  * `value` is what is saved, and `show` what is shown if that differs. `saved` columns are only that.
+ * A `title` that begins with a small letter is a name, and is shown as its label.
  * @template Row
  * @typedef {{title: string, value: (row: Row) => Value, show?: (row: Row) => Child,
  *            saved?: boolean}} Column
@@ -78,7 +79,7 @@ function table(id, title, rows, columns, { size = ROWS_PER_PAGE, classOf } = {})
     el(
       'tr',
       {},
-      cells('th', ({ title }) => (title === 'time_s' ? 'time' : title)),
+      cells('th', ({ title }) => (/^[a-z]/.test(title) ? labelWithUnit(title) : title)),
     ),
   );
   return el(

@@ -3,13 +3,12 @@
 const MOST_SERIES = 8;
 const MOST_RUNS_AT_FIRST = 3;
 const MOST_OWN_CHARTS = 4;
-const NARROWEST_WINDOW_S = 0.01;
 
 const FIXED_CHARTS = [
   { name: 'offered_per_s', title: 'Load', unit: 'tuples per second' },
   { name: 'parallelism', title: 'Parallelism', unit: 'replicas' },
   { name: 'backlog', title: 'Backlog', unit: 'tuples' },
-  { name: 'latency_p99_s', title: 'Latency, 99th percentile', unit: 'seconds' },
+  { name: 'latency_p99_s', title: '99th-percentile latency', unit: 'seconds' },
 ];
 
 /**
@@ -20,12 +19,10 @@ function familyOf(line) {
   return line.name.split('.')[0] + (line.counter ? '/s' : '');
 }
 
-/** At first, the newest run and a few others of its scenario. */
+/** At first, the last few that the answer is about. */
 function shownDetails() {
-  const scenario = runOf(newestDetail().run_id).scenario;
-  const sameScenario = results.details.filter((detail) => runOf(detail.run_id).scenario === scenario);
-  const ids = view.runs ?? sameScenario.slice(-MOST_RUNS_AT_FIRST).map((detail) => detail.run_id);
-  return results.details.filter((detail) => ids.includes(detail.run_id));
+  const asked = results.details.filter((detail) => view.runs?.includes(detail.run_id));
+  return asked.length > 0 ? asked : subjectDetails().slice(-MOST_RUNS_AT_FIRST);
 }
 
 /**
@@ -105,44 +102,16 @@ function chartedMetrics(details) {
     (line) => line.job === null || (line.counter && line.name.includes('.')),
   );
   const names = [...distinct(own.map(familyOf)).slice(0, MOST_OWN_CHARTS), ...view.addedMetrics];
-  return [
-    ...FIXED_CHARTS,
-    ...distinct(names).map((name) => ({
-      name,
-      title: name.replace(/\/s$/, ''),
-      unit: unitOf(name),
-    })),
-  ];
+  const others = distinct(names)
+    .filter((name) => !FIXED_CHARTS.some((fixed) => fixed.name === name))
+    .map((name) => ({ name, title: metricLabel(name), unit: unitOf(name) }));
+  return [...FIXED_CHARTS, ...others].filter(({ name }) => !view.removedMetrics.includes(name));
 }
 
-/**
- * Zooms by `factor`, and moves by `shift` of its width.
- * @param {number} end_s @param {number} factor @param {number} shift
- */
-function moveWindow(end_s, factor, shift) {
-  const [from, to] = view.window ?? [0, end_s];
-  const width = Math.min(end_s, Math.max(NARROWEST_WINDOW_S, (to - from) * factor));
-  const left = Math.max(0, Math.min(end_s - width, (from + to - width) / 2 + shift * width));
-  setWindow(end_s, left, left + width);
-}
-
-/** @param {number} end_s @param {number} from @param {number} to */
-function setWindow(end_s, from, to) {
-  redraw(() => {
-    view.window = from <= 0 && to >= end_s ? null : [from, to];
-    view.places.marks = 0;
-  });
-}
-
-/** @param {number} end_s */
-function windowMoves(end_s) {
-  return [
-    { key: '+', text: 'Zoom in', act: () => moveWindow(end_s, 0.5, 0) },
-    { key: '-', text: 'Zoom out', act: () => moveWindow(end_s, 2, 0) },
-    { key: 'ArrowLeft', text: '←', label: 'Move left', act: () => moveWindow(end_s, 1, -0.25) },
-    { key: 'ArrowRight', text: '→', label: 'Move right', act: () => moveWindow(end_s, 1, 0.25) },
-    { key: '0', text: 'All', act: () => setWindow(end_s, 0, end_s) },
-  ];
+/** @param {string} name */
+function addChart(name) {
+  view.addedMetrics.push(name);
+  view.removedMetrics = view.removedMetrics.filter((other) => other !== name);
 }
 
 /** @param {Detail[]} shown */
@@ -183,8 +152,8 @@ function metricChoosers(details, charted) {
       Math.max(0, operators.indexOf(view.operator)),
       (i) => (view.operator = operators[i]),
     ),
-    chooser('metric', 'Add a chart', ['choose', ...spare], 0, (i) =>
-      view.addedMetrics.push(spare[i - 1]),
+    chooser('metric', 'Add a chart', ['choose', ...spare.map(metricLabel)], 0, (i) =>
+      addChart(spare[i - 1]),
     ),
   ];
 }
@@ -197,12 +166,18 @@ function timelineNote(details) {
       `Run ${one.run_id} shows ${number(one.actions.length)} of its ${count(one.action_count, 'action')}.`,
     one.faults.length < one.fault_count &&
       `Run ${one.run_id} shows the ${number(one.faults.length)} longest of its ${count(one.fault_count, 'fault')}.`,
+    one.holds.length < one.hold_count &&
+      `Run ${one.run_id} shows ${number(one.holds.length)} of its ${count(one.hold_count, 'reason')} for not acting.`,
   ]);
+  const origin_s = originOf(...details.map((one) => one.run_id));
+  const [from, to] = view.window ?? [0, Math.max(...details.map(durationOf))];
   return note(
     words(
+      origin_s != null && `From ${moment(from, origin_s)} to ${moment(to, origin_s)}, in UTC.`,
       `A point is the mean of the ${steps} before it, and a faint line is the peak. A gap is a time without a report.`,
-      details.some((one) => runOf(one.run_id).warmup_s > 0) && 'Grey is the warm-up.',
-      'Drag to zoom; with the charts in focus, use + − 0 and the arrow keys.',
+      details.some((one) => runOf(one.run_id).warmup_s > 0) &&
+        `Grey is ${tuningOf(runOf(details[0].run_id)) ? 'before the time that was judged' : 'the warm-up'}.`,
+      'Drag to zoom, and double-click to see all; with the charts in focus, use + − 0 and the arrow keys.',
       ...thinned,
     ),
   );
@@ -218,7 +193,8 @@ function metricChart(details, { name, title, unit }, place, common) {
   const picks = details.map((detail) => linesFor(detail, name));
   const more = picks.reduce((sum, pick) => sum + pick.of - pick.lines.length, 0);
   const { series, subject } = seriesFor(details, name);
-  const uninformative = picks.every((pick) => pick.flat) && place < FIXED_CHARTS.length;
+  const uninformative =
+    picks.every((pick) => pick.flat) && FIXED_CHARTS.some((one) => one.name === name);
 
   // Samples can miss the backlog's peak, and the summary cannot.
   const peaks = details.map((one) => runOf(one.run_id).summary.backlog_peak);
@@ -247,11 +223,14 @@ function metricChart(details, { name, title, unit }, place, common) {
     unit: [subject && `of ${subject}`, unit].filter((text) => text).join(', '),
     series,
     key,
+    remove: () => redraw(() => view.removedMetrics.push(name)),
   });
 }
 
 function timelineSection() {
   const details = shownDetails();
+  if (details.length === 0) return null;
+
   const end_s = Math.max(1, ...details.map(durationOf));
   const marks = marksOf(details);
   const metrics = chartedMetrics(details);
@@ -266,6 +245,7 @@ function timelineSection() {
     unit: '',
     series: [],
     range: view.window ?? [0, end_s],
+    origin_s: originOf(...details.map((detail) => detail.run_id)),
     height: 140,
     paint: backdropOf(marks, Math.max(...details.map((detail) => runOf(detail.run_id).warmup_s))),
     hover: (x) => stack.forEach((chart) => chart.read(x)),
@@ -285,6 +265,18 @@ function timelineSection() {
     move.act();
   };
   const ondblclick = () => setWindow(end_s, 0, end_s);
+  const charted = el(
+    'div',
+    {
+      id: 'stack',
+      tabindex: 0,
+      role: 'group',
+      'aria-label': 'Charts over time',
+      onkeydown,
+      ondblclick,
+    },
+    parts.map((part) => (part instanceof Chart ? part.element : part)),
+  );
   return section(
     'timeline',
     'Timeline',
@@ -298,36 +290,13 @@ function timelineSection() {
         details,
         metrics.map((metric) => metric.name),
       ),
+      holdSwitch(details),
     ),
     el(
       'div',
       { class: 'beside' },
-      el(
-        'div',
-        {
-          id: 'stack',
-          tabindex: 0,
-          role: 'group',
-          'aria-label': 'Charts over time',
-          onkeydown,
-          ondblclick,
-        },
-        parts.map((part) => (part instanceof Chart ? part.element : part)),
-      ),
+      el('div', {}, charted, timelineNote(details), markTable(marks)),
       markPanel(marks),
     ),
-    timelineNote(details),
-    markTable(marks),
   );
-}
-
-/**
- * A drag along the y axis zooms only its own chart.
- * @param {number} end_s
- */
-function zoomFollower(end_s) {
-  return (/** @type {number} */ from, /** @type {number} */ to) => {
-    const [was_from, was_to] = view.window ?? [0, end_s];
-    if (from !== was_from || to !== was_to) setTimeout(() => setWindow(end_s, from, to));
-  };
 }

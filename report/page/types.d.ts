@@ -17,6 +17,10 @@ interface Run {
   warmup_s: number;
   speed: number | null;
   sweep_id: number | null;
+  /** Of time 0, in seconds since 1970. */
+  date_s: number | null;
+  /** Its status is still 'running'. */
+  killed: boolean;
   summary: Record<string, number | undefined>;
   warnings: { kind: string; message: string }[];
   expectations: { name: string; passed: number; place: string; text: string }[];
@@ -36,6 +40,7 @@ interface Rank {
   objective_margin: number | null;
   tuples_lost: number | null;
   tuples_shed: number | null;
+  tuples_replayed: number | null;
   runs: number;
   failed: number;
   unmet: number;
@@ -51,6 +56,8 @@ interface Ranking {
   objective_figure: string;
   varies_over: string;
   verdict: string;
+  bounds: string;
+  runs_missing: number;
   standings: Rank[];
 }
 
@@ -61,6 +68,58 @@ interface RunGroup {
   sweep_id: number | null;
   newest_id: number;
   rankings: Ranking[];
+  /** Unless it is a sweep's. */
+  run_ids?: number[];
+}
+
+interface TuneEntry {
+  policy: string;
+  cost: number;
+  outside: number;
+  run_id: number | null;
+}
+
+/** As `tune --json` prints it, and more. */
+interface TuneAnswer {
+  name: string;
+  scenario: string;
+  verdict: 'saves' | 'mends' | 'as_good' | 'unmet';
+  cost_figure: string;
+  objective_s: number;
+  keep: number;
+  searched_s: number;
+  judged: { from_s: number; to_s: number };
+  today: TuneEntry;
+  best: TuneEntry;
+  best_keeps: boolean;
+  hindsight: TuneEntry | null;
+  hindsight_omission: string | null;
+  /** Of equal parts of the time that was judged. */
+  part_costs: Record<string, number[]>;
+  lower_bound: number | null;
+  saving: number;
+  saving_margin: number | null;
+  limit: string | null;
+  changes: { name: string; from: string; to: string }[];
+  patch_text: string | null;
+  earlier_outside: number;
+  stresses: Record<string, number | null>;
+  hardest: {
+    from_s: number;
+    to_s: number;
+    flow_outside_s: number;
+    tuple_outside_s: number;
+    agrees: boolean;
+  } | null;
+  hardest_omission: string | null;
+  settled: boolean;
+  warnings: string[];
+}
+
+interface Tuning {
+  today_id: number;
+  best_id: number;
+  detail: TuneAnswer;
 }
 
 interface Decision {
@@ -143,6 +202,13 @@ interface Fault {
   detail: Members | null;
 }
 
+interface Hold {
+  time_s: number;
+  site: string;
+  subject: string | null;
+  detail: Members | null;
+}
+
 /** Of a PE, or of a host if it has no job. */
 interface Span {
   time_s: number;
@@ -192,10 +258,12 @@ interface Detail {
   run_id: number;
   action_count: number;
   fault_count: number;
+  hold_count: number;
   operators: Timeline;
   replicas: Timeline;
   actions: Action[];
   faults: Fault[];
+  holds: Hold[];
   span_step_s: number;
   spans: Span[];
   graph: { operators: Operator[]; composite: Layout | null; pe: Layout | null };
@@ -210,6 +278,8 @@ interface Results {
   figures: Record<string, string>;
   worlds: Record<string, string>;
   runs: Run[];
+  /** Newest first. */
+  tunings: Tuning[];
   groups: RunGroup[];
   comparisons: Comparison[];
   details: Detail[];
@@ -225,6 +295,7 @@ declare class Dygraph {
   toDomYCoord(y: number): number;
   toDataXCoord(x: number): number;
   xAxisRange(): number[];
+  yAxisRange(): number[];
   resize(): void;
   destroy(): void;
 }

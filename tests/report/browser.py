@@ -1,96 +1,43 @@
-"""Drives headless Chromium through the DevTools protocol, over a pipe."""
+"""What a test does in a browser. chromium.py and firefox.py have the two that there are."""
 
-import base64
-import fcntl
 import json
-import os
-import shutil
-import subprocess
 import tempfile
 import time
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
 PATIENCE_S = 60
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-         "--disable-background-networking", "--disable-component-update", "--hide-scrollbars",
-         "--remote-debugging-pipe"]
-KEY_CODES = {"Tab": 9, "Enter": 13, "ArrowLeft": 37, "ArrowRight": 39, "Home": 36}
+SAVED = (".csv", ".png", ".svg", ".yaml")
 
 
-def find_chromium() -> Optional[str]:
-    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
-    return next(filter(None, map(shutil.which, names)), None)
-
-
-class Browser:
+class Browser(ABC):
     """One tab. `problems` gathers its console errors, and `requests` the addresses it fetched."""
 
-    def __init__(self, program: str) -> None:
+    def __init__(self) -> None:
         self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.problems: list[str] = []
         self.requests: list[str] = []
-        self.unread = b""
-        self.sent = 0
-        self.session: dict[str, str] = {}
-        self.process = self.start(program)
 
-        target = self.call("Target.createTarget", url="about:blank")["targetId"]
-        self.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=self.folder.name)
-        self.session = self.call("Target.attachToTarget", targetId=target, flatten=True)
-        for domain in "Runtime", "Log", "Page", "Network":
-            self.call(f"{domain}.enable")
+    @abstractmethod
+    def close(self) -> None: ...
 
-    def start(self, program: str) -> "subprocess.Popen[bytes]":
-        commands, self.commands = os.pipe()
-        self.answers, answers = os.pipe()
-        ends = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 5) for end in (commands, answers)]
+    @abstractmethod
+    def value(self, expression: str) -> Any: ...
 
-        def place_pipes() -> None:
-            os.dup2(ends[0], 3)
-            os.dup2(ends[1], 4)
+    @abstractmethod
+    def navigate(self, url: str, width: int, dark: bool) -> None: ...
 
-        # Chromium will not start as root with its sandbox.
-        flags = FLAGS + ["--no-sandbox"] * (os.geteuid() == 0)
-        process = subprocess.Popen([program, *flags, f"--user-data-dir={self.folder.name}/profile"],
-                                   preexec_fn=place_pipes, close_fds=False,
-                                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        for end in commands, answers, *ends:
-            os.close(end)
-        return process
+    @abstractmethod
+    def drag(self, start_x: float, end_x: float, y: float, times: int = 1) -> None:
+        """Twice in one place is a double click."""
 
-    def close(self) -> None:
-        os.close(self.commands)
-        self.process.wait(PATIENCE_S)
-        os.close(self.answers)
-        self.folder.cleanup()
+    @abstractmethod
+    def press(self, key: str) -> None: ...
 
-    def receive(self) -> Any:
-        while b"\0" not in self.unread:
-            more = os.read(self.answers, 1 << 20)
-            assert more, "Chromium has ended"
-            self.unread += more
-        text, self.unread = self.unread.split(b"\0", 1)
-        return json.loads(text)
-
-    def call(self, method: str, **params: Any) -> Any:
-        self.sent += 1
-        message = {"id": self.sent, "method": method, "params": params, **self.session}
-        os.write(self.commands, json.dumps(message).encode() + b"\0")
-        while (answer := self.receive()).get("id") != self.sent:
-            if answer["method"] == "Network.requestWillBeSent":
-                self.requests.append(answer["params"]["request"]["url"])
-            elif answer["method"] in ("Runtime.exceptionThrown", "Runtime.consoleAPICalled",
-                                      "Log.entryAdded", "Page.javascriptDialogOpening"):
-                self.problems.append(json.dumps(answer["params"])[:1000])
-        assert "error" not in answer, answer
-        return answer["result"]
-
-    def value(self, expression: str) -> Any:
-        result = self.call("Runtime.evaluate", expression=expression, returnByValue=True,
-                           awaitPromise=True)
-        assert "exceptionDetails" not in result, result
-        return result["result"].get("value")
+    @abstractmethod
+    def screenshot(self) -> bytes:
+        """Of the whole page."""
 
     def wait_for(self, expression: str) -> None:
         deadline = time.monotonic() + PATIENCE_S
@@ -102,11 +49,7 @@ class Browser:
         self.problems.clear()
         self.requests.clear()
         self.value("window.stale = true")
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=900,
-                  deviceScaleFactor=1, mobile=False)
-        self.call("Emulation.setEmulatedMedia", features=[
-            {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
-        self.call("Page.navigate", url=url)
+        self.navigate(url, width, dark)
         self.wait_for("!window.stale && !!document.querySelector('main:not([aria-busy])')")
 
     def texts(self, selector: str) -> Any:
@@ -122,42 +65,25 @@ class Browser:
                           "element.scrollIntoView({block: 'center'});"
                           "element.getBoundingClientRect().toJSON() }")
 
-    def drag(self, start_x: float, end_x: float, y: float) -> None:
-        for kind, x in ("mousePressed", start_x), ("mouseMoved", end_x), ("mouseReleased", end_x):
-            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
-
-    def click(self, selector: str) -> None:
+    def click(self, selector: str, times: int = 1) -> None:
         box = self.box(selector)
         middle = box["x"] + box["width"] / 2
-        self.drag(middle, middle, box["y"] + box["height"] / 2)
-
-    def press(self, key: str) -> None:
-        text = {"Enter": "\r"}.get(key, key if len(key) == 1 else "")
-        for kind in "keyDown", "keyUp":
-            self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text,
-                      windowsVirtualKeyCode=KEY_CODES.get(key, 0))
+        self.drag(middle, middle, box["y"] + box["height"] / 2, times)
 
     def set(self, selector: str, value: object) -> None:
         """Sets a list or a slider."""
         self.value(f"{{ const control = document.querySelector({json.dumps(selector)});"
                    f"control.value = {json.dumps(value)}; for (const kind of ['input', 'change'])"
-                   "control.dispatchEvent(new Event(kind)) }")
+                   "control.dispatchEvent(new Event(kind, {bubbles: true})) }")
 
     def download(self, selector: str) -> bytes:
         """Clicks a button, and gives the file that it saves."""
         self.click(selector)
         deadline = time.monotonic() + PATIENCE_S
         while True:
-            for path in Path(self.folder.name).glob("*.???"):
-                if content := path.read_bytes():
+            for path in Path(self.folder.name).glob("*.*"):
+                if path.suffix in SAVED and (content := path.read_bytes()):
                     path.unlink()
                     return content
             assert time.monotonic() < deadline, f"{selector} saved nothing"
             time.sleep(0.02)
-
-    def screenshot(self, path: str) -> None:
-        """Of the whole page."""
-        width, height = self.value("scrollTo(0, 0), [innerWidth, document.body.scrollHeight]")
-        clip = {"x": 0, "y": 0, "width": width, "height": height, "scale": 1}
-        shot = self.call("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)
-        Path(path).write_bytes(base64.b64decode(shot["data"]))

@@ -129,6 +129,17 @@ def test_coarse_lines_keep_peaks_and_totals(work: Workspace) -> None:
     assert near(taken, sum(counts), 1e-3)
 
 
+def test_a_backlog_that_changes_hands_counts_once(work: Workspace) -> None:
+    """It grows by 200 a second until 90 s, and then stays at 18,000 in the hands of three."""
+    work.sim("""<scenario name="s" duration="3m"><application name="A">
+        <operator name="in" kind="Source" rate="300/s" arrivals="even" partitions="12" cost="10ms"/>
+        <operator name="out" kind="Sink" input="in"/></application><orchestrator policy="schedule">
+        <param name="plan" value="0s=1,90s=3"/></orchestrator></scenario>""", "--resolution", "1m")
+    timeline = work.data()["details"][0]["operators"]
+    assert near(line_of(timeline, "in", "backlog")[1], (15000 + 18000) / 2, 0.04)
+    assert all(near(peak, 18000, 0.04) for peak in line_of(timeline, "in", "backlog", "peak")[1:])
+
+
 def test_only_like_runs_are_ranked(work: Workspace) -> None:
     def ranks() -> Any:
         return [[(one["candidate"], one["runs"]) for one in group["rankings"][0]["standings"]]

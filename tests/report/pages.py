@@ -1,48 +1,15 @@
-#!/usr/bin/env python3
-"""Reports in headless Chromium: what a reader sees and saves equals the database."""
+"""Reports in a headless browser: what a reader sees and saves equals the database."""
 
-import csv
-import io
 import json
 import struct
-import sys
-from typing import Any
 from xml.etree import ElementTree
 from xml.sax.saxutils import quoteattr
 
-from browser import Browser, find_chromium
-from workspace import Workspace, near, run_tests, steady
+from browser import Browser
+from reading import chart_of, saved_line, saved_table, show, time_ranges
+from workspace import Workspace, near, steady
 
-SKIPPED = 77
 MARKUP = "</script><img src=x onerror=alert(1)><script>"
-
-
-def show(work: Workspace, browser: Browser, **looks: Any) -> None:
-    assert not browser.problems, browser.problems
-    url = work.report().as_uri()
-    browser.open(url, **looks)
-    assert not browser.problems, browser.problems
-    assert [asked for asked in browser.requests if not asked.startswith("data:")] == [url]
-    assert browser.value("document.documentElement.scrollWidth <= innerWidth")
-    assert not any(word in browser.text("main") for word in ("NaN", "undefined", "null"))
-
-
-def saved_table(browser: Browser, name: str) -> list[dict[str, str]]:
-    return list(csv.DictReader(io.StringIO(browser.download(f"#{name}-csv").decode())))
-
-
-def saved_line(browser: Browser, chart: str, label: str) -> dict[float, float]:
-    return {float(row["time_s"]): float(row[label]) for row in saved_table(browser, chart)
-            if row[label]}
-
-
-def chart_of(browser: Browser, title: str) -> Any:
-    return browser.value(f"charts.find((chart) => chart.plan.title === '{title}').plan.id")
-
-
-def time_ranges(browser: Browser) -> Any:
-    return browser.value("[...new Set(charts.filter((chart) => chart.element.closest('#stack'))"
-                         ".map((chart) => String(chart.graph.xAxisRange())))]")
 
 
 def test_answer_and_timeline(work: Workspace, browser: Browser) -> None:
@@ -143,7 +110,9 @@ def test_sweep(work: Workspace, browser: Browser) -> None:
                        "--policy", "static,ds2,hpa", "--json")
     ranking = json.loads(printed)["rankings"][-1]
     show(work, browser, width=360, dark=True)
-    assert browser.text("h1") == ranking["verdict"] and "Pareto front" in browser.text("#front")
+    assert browser.text("h1") == ranking["verdict"].replace("latency_p99_s",
+                                                            "99th-percentile latency")
+    assert "Pareto front" in browser.text("#front")
     shown = [(row["candidate"], float(row["latency_p99_s"]), float(row["replica_seconds margin"]))
              for row in saved_table(browser, "standings")]
     assert shown == [(one["candidate"], one["mean"], one["cost_margin"])
@@ -185,6 +154,9 @@ def test_federation(work: Workspace, browser: Browser) -> None:
     assert {(tail, head) for tail, head in drawn if tail != head} == set(
         work.rows("SELECT site, to_site FROM wan_traffic WHERE kind = 'stream'"))
     assert "site depot" in browser.texts(".box.site text")
+    details = {row["detail"] for row in saved_table(browser, "events")}
+    assert details == {text or "" for (text,) in work.rows("SELECT detail FROM federation")} != {""}
+    assert "0=" not in browser.text("#events")
 
 
 def test_names_stay_text(work: Workspace, browser: Browser) -> None:
@@ -197,35 +169,3 @@ def test_names_stay_text(work: Workspace, browser: Browser) -> None:
     assert "<script>" in browser.texts(".legend li")
     assert not browser.texts("main img, main script")
     assert saved_table(browser, "listing")[0]["label"] == "'=1+1"
-
-
-def test_live(work: Workspace, browser: Browser) -> None:
-    with work.watched(steady("10m", "200ms")) as (url, run):
-        browser.open(url)
-        assert "is running" in browser.text("h1")
-        browser.wait_for("!!document.querySelector('#chart-0 canvas')")
-        assert not browser.problems, browser.problems
-        run.terminate()
-        browser.wait_for("document.querySelector('h1').textContent.includes('ended')")
-        run.wait()
-
-    # A page that is slow to ask finds the server gone.
-    browser.problems[:] = [text for text in browser.problems if "ERR_CONNECTION" not in text]
-
-
-def main() -> int:
-    program = find_chromium()
-    if program is None:
-        print("1..0 # SKIP Chromium is not on the PATH, nor named by $CHROMIUM")
-        return SKIPPED
-    browser = Browser(program)
-    try:
-        status = run_tests(globals(), browser)
-        assert not browser.problems, browser.problems
-        return status
-    finally:
-        browser.close()
-
-
-if __name__ == "__main__":
-    sys.exit(main())

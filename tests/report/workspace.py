@@ -38,8 +38,9 @@ def near(value: float, expected: float, share: float = 1e-5) -> bool:
 
 
 class Workspace:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, name: str = "") -> None:
         self.folder = Path(folder)
+        self.name = name
 
     def run(self, *arguments: object, status: int = 0) -> str:
         """Gives standard output, or standard error if the input is to be refused."""
@@ -106,7 +107,7 @@ def run_tests(scope: dict[str, Any], *more: object) -> int:
     for number, name in enumerate(names, 1):
         try:
             with tempfile.TemporaryDirectory() as folder:
-                scope[name](Workspace(folder), *more)
+                scope[name](Workspace(folder, name), *more)
             print(f"ok {number} {name}", flush=True)
         except Exception:
             traceback.print_exc()
