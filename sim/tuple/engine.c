@@ -138,7 +138,8 @@ static void execute(SimEngine *engine, const OrcaCommand *command)
 {
     switch (command->kind) {
     case ORCA_COMMAND_START_PE:
-        process_start(engine, command);
+        if (engine->refusal == NULL)
+            process_start(engine, command);
         break;
     case ORCA_COMMAND_RUN_PE:
     case ORCA_COMMAND_RETIRE_PE:

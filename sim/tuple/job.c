@@ -1,7 +1,11 @@
 /* A job in the tuple engine: its sources' logs, and keeping its lanes wired. */
 #include "sim/tuple/tuple.h"
 
+#include <unistd.h>
+
 #include "orca/model/checkpoint.h"
+
+#define BYTES_PER_LINK 500
 
 static void fire_feeder(Alarm *alarm)
 {
@@ -33,6 +37,36 @@ static void open_source(SimEngine *engine, Job *job, uint32_t index, const OrcaC
     }
 }
 
+/* Each replica has a link to each replica that it may send to. */
+static gboolean fits_in_memory(SimEngine *engine, const Job *job)
+{
+    const OrcaGraph *graph = job->entry->graph;
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    double links = 0;
+
+    FOR_EACH_IN (const OrcaEdge, edge, graph->edges,
+                 engine->refusal == NULL ? graph->edge_count : 0) {
+        const OrcaVertex *ends[] = {&graph->vertices[edge->from], &graph->vertices[edge->to]};
+        uint32_t replicas[2];
+
+        for (int i = 0; i < 2; i++) {
+            uint32_t routed = job->entry->routes[ends[i]->unit].parallelism;
+            replicas[i] = routed > 0 ? routed : graph->units[ends[i]->unit].parallelism;
+        }
+        links += ends[0]->unit != ends[1]->unit || ends[1]->keyed
+                     ? (double)replicas[0] * replicas[1]
+                     : 0;
+        if (links * BYTES_PER_LINK > memory)
+            return spyhop_bad_input(
+                &engine->refusal,
+                "%s:%ld: %u replicas of '%s' that send to %u of '%s' need %.0f GB for their links, "
+                "more than this machine has; use --engine flow, or fewer replicas",
+                ends[1]->file, ends[1]->line, replicas[0], ends[0]->name, replicas[1],
+                ends[1]->name, links * BYTES_PER_LINK / 1e9);
+    }
+    return engine->refusal == NULL;
+}
+
 void job_add(SimEngine *engine, const OrcaCommand *command)
 {
     Job *job = g_new0(Job, 1);
@@ -43,6 +77,7 @@ void job_add(SimEngine *engine, const OrcaCommand *command)
     job->sources = g_new0(Source, command->graph->vertex_count);
     job->processes = g_ptr_array_new();
     table_put(engine->sites[command->site].jobs, command->job, job);
+    fits_in_memory(engine, job);
     islands_find(engine, job);
     for (uint32_t i = 0; i < command->graph->vertex_count; i++)
         if (command->graph->vertices[i].feed != NULL)
@@ -178,6 +213,8 @@ void jobs_rewire(SimEngine *engine)
 {
     FOR_EACH (Job, job, engine->stale_jobs) {
         job->stale = FALSE;
+        if (!fits_in_memory(engine, job))
+            continue;
         follow_stalls(job);
         FOR_EACH (Process, process, job->processes)
             rewire_process(process);

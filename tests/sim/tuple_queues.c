@@ -149,6 +149,21 @@ static void test_shared_service(void)
                   (Answer[]){{"latency_mean_s", 2 * COST_S / (1 - LOAD * LOAD)}, {0}});
 }
 
+/* Its four billion links would take terabytes. */
+static void test_a_shuffle_too_large_is_refused(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    /* Checking so many PEs after every step would take minutes. */
+    trial->environment = g_environ_unsetenv(trial->environment, "SPYHOP_CHECK_INVARIANTS");
+    trial_write(trial, "s.xml",
+                "<scenario duration='1s'><application name='A'>"
+                "<operator name='in' kind='Source' rate='1/s' parallelism='65536'/>"
+                "<operator name='out' kind='Sink' input='in' "
+                "parallelism='65536'/></application></scenario>");
+    trial_refused(trial, "s.xml:1: 65536 replicas of 'in'*use --engine flow", "sim", "s.xml", NULL);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -158,5 +173,6 @@ int main(int argc, char **argv)
     g_test_add_func("/tuple/queues/tandem", test_tandem);
     g_test_add_func("/tuple/queues/processor-sharing", test_processor_sharing);
     g_test_add_func("/tuple/queues/shared-service", test_shared_service);
+    g_test_add_func("/tuple/queues/too-many-links", test_a_shuffle_too_large_is_refused);
     return g_test_run();
 }
