@@ -154,7 +154,8 @@ static gboolean show_graph(const Scenario *scenario, OrcaGraph *graph, JsonBuild
 {
     uint32_t number = site_of(scenario, graph);
     const OrcaSiteSpec *site = &g_array_index(scenario->setup->sites, OrcaSiteSpec, number);
-    g_autoptr(GArray) placement = orca_site_preview(scenario->setup, number, graph, error);
+    g_autoptr(OrcaSite) empty = orca_site_new(scenario->setup, number, NULL);
+    g_autoptr(GArray) placement = orca_site_preview(empty, graph, error);
 
     if (placement == NULL)
         return FALSE;

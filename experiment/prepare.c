@@ -52,12 +52,18 @@ static Scenario *load(const char *xml, const char *path, const LaunchSettings *s
                        : scenario_load(path, &options, error);
 }
 
-/* An application is accepted if some site has room for it alone. */
-static gboolean check_placement(const OrcaSetup *setup, OrcaGraph *graph, GError **error)
+/* An application is accepted if some site has room for it alone. `sites` has those that were tried.
+ */
+static gboolean check_placement(const OrcaSetup *setup, GPtrArray *sites, OrcaGraph *graph,
+                                GError **error)
 {
     for (uint32_t site = 0; site < setup->sites->len; site++) {
         gboolean last = site + 1 == setup->sites->len;
-        g_autoptr(GArray) hosts = orca_site_preview(setup, site, graph, last ? error : NULL);
+
+        if (site == sites->len)
+            g_ptr_array_add(sites, orca_site_new(setup, site, NULL));
+
+        g_autoptr(GArray) hosts = orca_site_preview(sites->pdata[site], graph, last ? error : NULL);
         if (hosts != NULL)
             return TRUE;
     }
@@ -66,8 +72,10 @@ static gboolean check_placement(const OrcaSetup *setup, OrcaGraph *graph, GError
 
 static gboolean check_applications(const Scenario *scenario, GError **error)
 {
+    g_autoptr(GPtrArray) sites = g_ptr_array_new_with_free_func((GDestroyNotify)orca_site_free);
+
     FOR_EACH (OrcaGraph, graph, scenario->graphs) {
-        if (!orca_probe(graph, error) || !check_placement(scenario->setup, graph, error))
+        if (!orca_probe(graph, error) || !check_placement(scenario->setup, sites, graph, error))
             return FALSE;
     }
     return TRUE;

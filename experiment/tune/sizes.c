@@ -20,6 +20,7 @@ typedef struct {
     OrcaGraph *graph;
     CostKind cost_kind;
     double mean_per_s;
+    OrcaSite *empty;
 } Job;
 
 /* What is the busiest at the mean load. */
@@ -106,7 +107,7 @@ static void add_size(Sizes *sizes, Size size)
 static gboolean measure(const Job *job, Sizes *sizes, Bottleneck *bottleneck)
 {
     const OrcaSetup *setup = job->scenario->setup;
-    g_autoptr(GArray) placement = orca_site_preview(setup, 0, job->graph, NULL);
+    g_autoptr(GArray) placement = orca_site_preview(job->empty, job->graph, NULL);
 
     if (placement == NULL)
         return FALSE;
@@ -196,8 +197,9 @@ static void clear_size(void *size)
 Sizes *sizes_new(Scenario *scenario, CostKind cost_kind)
 {
     OrcaGraph *graph = scenario->graphs->pdata[0];
-    Job job = {scenario, &g_array_index(scenario->setup->sites, OrcaSiteSpec, 0), graph,
-               .cost_kind = cost_kind};
+    g_autoptr(OrcaSite) empty = orca_site_new(scenario->setup, 0, NULL);
+    Job job = {scenario, &g_array_index(scenario->setup->sites, OrcaSiteSpec, 0), graph, cost_kind,
+               .empty = empty};
     Sizes sizes = {ARRAY_OF(Size, clear_size), .unit_count = graph->unit_count};
     gboolean can_be_empty = TRUE;
 

@@ -159,6 +159,7 @@ void assign_load(OrcaSite *site, Pe *pe, uint32_t parallelism)
     int64_t growth = llround(cores * 1e6) - pe->load_microcores;
 
     pe->load_microcores += growth;
+    site->needs_review = TRUE;
     if (pe->host != NULL && growth != 0) {
         pe->host->load_microcores += growth;
         host_reorder(site, pe->host);

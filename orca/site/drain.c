@@ -26,6 +26,7 @@ void drain_serve(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reque
 
     Drain drain = {orchestrator, request->action, host, .had_pes = host->pes->len > 0};
     host->cordoned = host->up;
+    site->needs_review = TRUE;
     g_array_append_val(site->drains, drain);
     FOR_EACH (const Pe, pe, host->pes)
         job_revisit(site, pe->job);

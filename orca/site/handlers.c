@@ -25,6 +25,7 @@ static void set_priority(OrcaSite *site, Job *job, const OrcaRequest *request)
 {
     job->priority = request->priority;
     site->has_priorities = TRUE;
+    site->needs_review = TRUE;
     notify_settings(site, job);
     outbox_done(site, job->orchestrator, request->action);
 }

@@ -66,8 +66,13 @@ static int compare_by_load(const void *left, const void *right, G_GNUC_UNUSED vo
     return a->rank < b->rank ? -1 : 1;
 }
 
+/* After any change of its state or of its PEs. */
 static void sort_in(OrcaSite *site, Host *host)
 {
+    site->needs_review = TRUE;
+    site->overloaded_hosts -= host->overloaded ? 1 : 0;
+    host->overloaded = host->load_microcores > host_microcores(host);
+    site->overloaded_hosts += host->overloaded ? 1 : 0;
     g_clear_pointer(&host->by_load, g_sequence_remove);
     if (host->up)
         host->by_load = g_sequence_insert_sorted(site->hosts_by_load, host, compare_by_load, NULL);

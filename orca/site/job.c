@@ -88,6 +88,14 @@ static void resize_units(OrcaGraph *graph, const char *const *replicas)
     }
 }
 
+/* No world has heard of its numbers, so the next job can have them. */
+void job_discard(OrcaSite *site, Job *job, const GPtrArray *pes)
+{
+    g_ptr_array_set_size(site->pes, (int)(site->pes->len - pes->len));
+    g_ptr_array_set_size(site->jobs, (int)job->number);
+    job_free(job);
+}
+
 static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes,
                       OrcaCheckpoint **start, GError **error)
 {
@@ -111,10 +119,7 @@ static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes
         placement_admit(site, job, pes, error))
         return job;
 
-    /* No world has heard of these numbers, so the next job can have them. */
-    g_ptr_array_set_size(site->pes, (int)(site->pes->len - pes->len));
-    g_ptr_array_set_size(site->jobs, (int)job->number);
-    job_free(job);
+    job_discard(site, job, pes);
     return NULL;
 }
 

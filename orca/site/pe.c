@@ -92,6 +92,7 @@ static void update(OrcaSite *site, Pe *pe, gboolean member, OrcaPhase phase)
 
 void pe_set_member(OrcaSite *site, Pe *pe, gboolean member)
 {
+    site->needs_review = TRUE;
     if (pe->member != member)
         update(site, pe, member, ORCA_PHASE_WAITING);
 }

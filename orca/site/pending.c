@@ -400,6 +400,7 @@ void jobs_reconcile(OrcaSite *site)
 {
     for (Job *job; (job = g_queue_pop_head(&site->unreconciled_jobs)) != NULL;) {
         job->unreconciled = FALSE;
+        site->needs_relief = TRUE;
         do {
             preemption_apply(site, job);
             if (!job->suspended) {

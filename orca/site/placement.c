@@ -219,22 +219,29 @@ Host *placement_elsewhere(const OrcaSite *site, const Pe *pe, const Host *avoid)
     return apart != NULL ? apart : choose(site, (Search){.pe = pe, .avoid = avoid});
 }
 
-GArray *orca_site_preview(const OrcaSetup *setup, uint32_t number, OrcaGraph *graph, GError **error)
+static GArray *list_hosts(OrcaSite *site, const GPtrArray *pes)
 {
-    g_autoptr(OrcaSite) site = orca_site_new(setup, number, NULL);
-    g_autoptr(GPtrArray) pes = g_ptr_array_new();
-
-    Job *job = job_new(site, graph, pes);
-    if (!orca_platform_admits(&site->spec->platform, graph, error) ||
-        (!placement_assign(site, pes, NULL) && !placement_admit(site, job, pes, error)))
-        return NULL;
-
     GArray *hosts = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), pes->len);
+
     FOR_EACH (Pe, pe, pes) {
         g_autoptr(GPtrArray) alone = pe_list_of(pe);
 
         placement_assign(site, alone, NULL);
         g_array_append_vals(hosts, (uint32_t[]){pe_status(pe).host}, 1);
     }
+    return hosts;
+}
+
+GArray *orca_site_preview(OrcaSite *empty, OrcaGraph *graph, GError **error)
+{
+    g_autoptr(GPtrArray) pes = g_ptr_array_new();
+    Job *job = job_new(empty, graph, pes);
+    gboolean fits = orca_platform_admits(&empty->spec->platform, graph, error) &&
+                    (placement_assign(empty, pes, NULL) || placement_admit(empty, job, pes, error));
+    GArray *hosts = fits ? list_hosts(empty, pes) : NULL;
+
+    FOR_EACH (Pe, pe, pes)
+        unassign(empty, pe);
+    job_discard(empty, job, pes);
     return hosts;
 }

@@ -73,6 +73,7 @@ static void set_suspended(OrcaSite *site, Job *job, gboolean suspended)
     if (job->suspended == suspended)
         return;
     job->suspended = suspended;
+    site->needs_review = TRUE;
     if (suspended)
         meters_count(site, &site->meters.suspensions);
     notify_suspension(site, job, !suspended,
@@ -158,15 +159,22 @@ static gboolean try_moving(OrcaSite *site, Pe *pe)
     return TRUE;
 }
 
-/* One move at a time, and only to a host that can carry it, so that it comes to an end. */
-static void relieve_hosts(OrcaSite *site, const GPtrArray *jobs)
+static gboolean is_at_rest(const OrcaSite *site)
 {
-    FOR_EACH (const Job, job, jobs) {
-        if (job->changes.length > 0 || job->unreconciled)
-            return;
+    FOR_EACH_VALUE (const Orchestrator, orchestrator, site->orchestrators) {
+        FOR_EACH (const Job, job, orchestrator->live) {
+            if (job->changes.length > 0 || job->unreconciled)
+                return FALSE;
+        }
     }
+    return TRUE;
+}
+
+/* One move at a time, and only to a host that can carry it, so that it comes to an end. */
+static void relieve_hosts(OrcaSite *site)
+{
     FOR_EACH (const Host, host, site->hosts) {
-        if (host->load_microcores <= host_microcores(host))
+        if (!host->overloaded)
             continue;
 
         g_autoptr(GPtrArray) placed = g_ptr_array_copy(host->pes, NULL, NULL);
@@ -177,15 +185,30 @@ static void relieve_hosts(OrcaSite *site, const GPtrArray *jobs)
     }
 }
 
+/* Both parts take time in proportion to the whole site, so each waits for a change. */
 void preemption_review(OrcaSite *site)
 {
+    gboolean was_needed = site->needs_review;
+
     if (!site->has_priorities)
         return;
+    if (was_needed || site->setup->checks_invariants) {
+        g_autoptr(GPtrArray) jobs = list_jobs(site);
 
-    g_autoptr(GPtrArray) jobs = list_jobs(site);
-    g_ptr_array_sort(jobs, compare_importance);
-    choose(site, jobs);
-    relieve_hosts(site, jobs);
+        site->needs_review = FALSE;
+        site->needs_relief |= was_needed;
+        g_ptr_array_sort(jobs, compare_importance);
+        choose(site, jobs);
+        ORCA_CHECK(was_needed || !site->needs_review);
+    }
+    if (site->needs_relief && site->overloaded_hosts > 0 && is_at_rest(site)) {
+        gboolean needs_review = site->needs_review;
+
+        /* Looking for a place takes a PE off its host and puts it back, which is no change. */
+        relieve_hosts(site);
+        site->needs_review = needs_review;
+        site->needs_relief = FALSE;
+    }
 }
 
 /* Its PEs keep their state and queues, and give up their hosts. */

@@ -269,6 +269,6 @@ void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
 
 /* Where an application would go if it were alone on the site: an array of host numbers, by unit
  * and then by replica, with ORCA_NO_INDEX for one that would be pending. NULL, with the operator's
- * file and line, if it cannot be placed. */
-GArray *orca_site_preview(const OrcaSetup *setup, uint32_t site_number, OrcaGraph *graph,
-                          GError **error);
+ * file and line, if it cannot be placed. `empty` is a site that has never had a step, and stays so.
+ */
+GArray *orca_site_preview(OrcaSite *empty, OrcaGraph *graph, GError **error);

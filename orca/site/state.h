@@ -35,9 +35,10 @@ typedef struct {
     uint32_t rank;     /* by name */
     gboolean up;
     Allocation allocation;
-    gboolean cordoned;  /* it was drained, and takes no PE until it has been down */
-    Alarm alarm;        /* the end of its boot, or of its idle time */
-    Alarm notice;       /* the last moment of the warning that it will go down */
+    gboolean cordoned; /* it was drained, and takes no PE until it has been down */
+    Alarm alarm;       /* the end of its boot, or of its idle time */
+    Alarm notice;      /* the last moment of the warning that it will go down */
+    gboolean overloaded;
     gboolean unsettled; /* its allocation has yet to follow a change of its PEs */
 
     GPtrArray *pes;
@@ -251,6 +252,9 @@ struct OrcaSite {
     GQueue unreconciled_jobs;
     GArray *changed_units;
     gboolean has_priorities;
+    gboolean needs_review; /* something that suspensions depend on has changed since the last */
+    gboolean needs_relief; /* the same for moves off overloaded hosts */
+    uint32_t overloaded_hosts;
     GPtrArray *evicted_jobs;
 
     GPtrArray *streaming_jobs; /* those that import or export */
@@ -381,6 +385,8 @@ void failure_of_host(OrcaSite *site, Host *host);
 
 /* job.c */
 Job *job_new(OrcaSite *site, OrcaGraph *graph, GPtrArray *pes);
+void job_discard(OrcaSite *site, Job *job,
+                 const GPtrArray *pes); /* the newest, with no PE placed */
 void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);
 void job_cancel(OrcaSite *site, Job *job);
 void job_free(Job *job);

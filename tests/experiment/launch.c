@@ -138,7 +138,8 @@ static void test_capacity_counts_an_import(void)
         NULL);
     const OrcaSetup *setup = launch->scenario->setup;
     OrcaGraph *graph = launch->scenario->graphs->pdata[0];
-    g_autoptr(GArray) placement = orca_site_preview(setup, 0, graph, NULL);
+    g_autoptr(OrcaSite) empty = orca_site_new(setup, 0, NULL);
+    g_autoptr(GArray) placement = orca_site_preview(empty, graph, NULL);
     g_autoptr(Capacity) capacity =
         capacity_new(setup, launch->scenario->traces, &g_array_index(setup->sites, OrcaSiteSpec, 0),
                      graph, placement);

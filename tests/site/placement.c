@@ -64,8 +64,9 @@ static void test_what_cannot_be_placed_names_its_line(void)
 
     fake_world_expect(world, "0 action 1 refused\n");
     g_assert_cmpuint(orca_site_pe_count(world->site), ==, 0);
-    g_assert_null(
-        orca_site_preview(world->scenario->setup, 0, world->scenario->graphs->pdata[0], &error));
+
+    g_autoptr(OrcaSite) empty = orca_site_new(world->scenario->setup, 0, NULL);
+    g_assert_null(orca_site_preview(empty, world->scenario->graphs->pdata[0], &error));
     g_assert_nonnull(strstr(error->message, ":3: cannot place replica 2 of 'w'"));
     g_assert_nonnull(strstr(error->message, "exlocated"));
 }

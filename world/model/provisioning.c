@@ -10,8 +10,7 @@
 #define SLACK 1e-9
 
 typedef struct {
-    uint32_t site;
-    uint32_t number;
+    int64_t key; /* of its site and its number */
     int64_t submitted_ns;
     OrcaGraph *graph;
     uint32_t *parallelism; /* by unit */
@@ -24,6 +23,7 @@ typedef struct {
 struct Provisioning {
     const RunPlan *plan;
     GPtrArray *jobs;
+    GHashTable *by_key; /* the same, borrowed */
     int64_t now_ns;
     int64_t over_ns;
     int64_t under_ns;
@@ -57,6 +57,7 @@ Provisioning *provisioning_new(const RunPlan *plan)
     Provisioning *provisioning = g_new(Provisioning, 1);
 
     *provisioning = (Provisioning){plan, g_ptr_array_new_with_free_func(free_job),
+                                   g_hash_table_new(g_int64_hash, g_int64_equal),
                                    .now_ns = plan->setup->warmup_ns};
     return provisioning;
 }
@@ -65,6 +66,7 @@ void provisioning_free(Provisioning *provisioning)
 {
     if (provisioning == NULL)
         return;
+    g_hash_table_unref(provisioning->by_key);
     g_ptr_array_unref(provisioning->jobs);
     g_free(provisioning);
 }
@@ -210,13 +212,22 @@ static void catch_up(Provisioning *provisioning, int64_t now_ns)
     }
 }
 
+static int64_t key_of(uint32_t site, uint32_t number)
+{
+    return (int64_t)site << 32 | number;
+}
+
+static Job *find_job(const Provisioning *provisioning, uint32_t site, uint32_t number)
+{
+    return g_hash_table_lookup(provisioning->by_key, &(int64_t){key_of(site, number)});
+}
+
 static void add_job(Provisioning *provisioning, const OrcaCommand *command)
 {
     OrcaGraph *graph = orca_graph_ref(command->graph);
     Job *job = g_new(Job, 1);
 
-    *job = (Job){command->site,
-                 command->job,
+    *job = (Job){key_of(command->site, command->job),
                  command->origin_ns,
                  graph,
                  g_new(uint32_t, graph->unit_count),
@@ -233,6 +244,7 @@ static void add_job(Provisioning *provisioning, const OrcaCommand *command)
     for (uint32_t i = 0; i < graph->unit_count; i++)
         job->parallelism[i] = graph->units[i].parallelism;
     g_ptr_array_add(provisioning->jobs, job);
+    g_hash_table_replace(provisioning->by_key, &job->key, job);
 }
 
 static void move_switch(Job *job, const OrcaCommand *command)
@@ -267,33 +279,28 @@ void provisioning_on_command(Provisioning *provisioning, int64_t now_ns, const O
         !switches)
         return;
 
-    for (guint i = 0; i < provisioning->jobs->len; i++) {
-        Job *job = provisioning->jobs->pdata[i];
-
-        if (job->site != command->site || job->number != command->job)
-            continue;
-        if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
-            catch_up(provisioning, now_ns);
-            g_ptr_array_remove_index(provisioning->jobs, i);
-        } else if (switches) {
-            catch_up(provisioning, now_ns);
-            move_switch(job, command);
-        } else if (job->parallelism[command->unit] != count_replicas(command)) {
-            catch_up(provisioning, now_ns);
-            job->parallelism[command->unit] = count_replicas(command);
-        }
+    Job *job = find_job(provisioning, command->site, command->job);
+    if (job == NULL)
         return;
+    if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
+        catch_up(provisioning, now_ns);
+        g_hash_table_remove(provisioning->by_key, &job->key);
+        g_ptr_array_remove(provisioning->jobs, job);
+    } else if (switches) {
+        catch_up(provisioning, now_ns);
+        move_switch(job, command);
+    } else if (job->parallelism[command->unit] != count_replicas(command)) {
+        catch_up(provisioning, now_ns);
+        job->parallelism[command->unit] = count_replicas(command);
     }
 }
 
 double provisioning_mean_rate_per_s(const Provisioning *provisioning, uint32_t site,
                                     uint32_t number, uint32_t vertex)
 {
-    FOR_EACH (const Job, job, provisioning->jobs) {
-        if (job->site == site && job->number == number)
-            return job->mean_per_s[vertex];
-    }
-    return 0;
+    const Job *job = find_job(provisioning, site, number);
+
+    return job != NULL ? job->mean_per_s[vertex] : 0;
 }
 
 static void record(const Provisioning *provisioning, int64_t now_ns, const char *name, int64_t ns)
