@@ -7,6 +7,14 @@ benchmark(
   timeout: 1800,
 )
 
+benchmark(
+  'instructions',
+  find_program('instructions.py'),
+  args: [spyhop, '--targets'],
+  depends: [operator_modules, policy_modules],
+  timeout: 600,
+)
+
 foreach name : ['speed', 'memory']
   benchmark(
     'trace-' + name,
@@ -35,7 +43,7 @@ benchmark(
   timeout: 1200,
 )
 
-foreach script : ['flow/speed', 'flow/months', 'flow/cluster', 'flow/agreement']
+foreach script : ['flow/speed', 'flow/months', 'flow/cluster', 'flow/growth', 'flow/agreement']
   benchmark(
     script,
     find_program(script + '.py'),
