@@ -112,11 +112,11 @@ def figures(database: Path, scaled: list[str]) -> dict[str, float]:
     return found
 
 
-def predict(job: Shop, policy: str, load: Path, database: Path) -> dict[str, float]:
+def predict(job: Shop, policy: str, load: Path, seed: int, database: Path) -> dict[str, float]:
     twin = job.folder / "twin.xml"
     [trace] = ElementTree.parse(twin).findall("trace")
     subprocess.run([job.spyhop, "sim", twin, "-o", database, "--duration", DURATION,
-                    "--trace", f"{trace.get('name')}={load}", *under(policy)],
+                    "--seed", str(seed), "--trace", f"{trace.get('name')}={load}", *under(policy)],
                    check=True, stdout=subprocess.DEVNULL)
     return figures(database, job.scaled)
 
@@ -150,7 +150,7 @@ def measure(job: Shop, repeats: int) -> list[str]:
         for policy, load in zip(POLICIES, job.steer(seed)):
             stem = job.folder / f"{policy}-{seed}"
             pairs[policy].append((figures(Path(f"{stem}.db"), job.scaled),
-                                  predict(job, policy, load, Path(f"{stem}-twin.db"))))
+                                  predict(job, policy, load, seed, Path(f"{stem}-twin.db"))))
     return [row for policy in POLICIES for row in compare(job, policy, pairs[policy])]
 
 

@@ -52,16 +52,6 @@ static gboolean autoscaler_says(JsonNode *settings, const char *name, const char
     return g_ascii_strcasecmp(*text != '\0' ? text : setting_of(settings, older), value) == 0;
 }
 
-/* As Flink's MemorySize has it, in which "kb" is 1,024 bytes. 0 if it is empty. */
-static double parse_bytes(const char *text)
-{
-    char *unit = NULL;
-    double number = g_ascii_strtod(text, &unit);
-    char letter = g_ascii_tolower(unit[strspn(unit, " ")]);
-
-    return number * (letter == 'k' ? 1 << 10 : letter == 'm' ? 1 << 20 : 1);
-}
-
 gboolean flink_read_settings(Flink *flink, GError **error)
 {
     g_autoptr(HttpReply) reply =
@@ -74,8 +64,6 @@ gboolean flink_read_settings(Flink *flink, GError **error)
     const char *fetch = setting_of(reply->json, "metrics.fetcher.update-interval");
     if (!flink_parse_duration(fetch, &flink->attachment->refresh_ns))
         flink->attachment->refresh_ns = DEFAULT_FETCH_NS;
-    flink->manager.buffer_bytes =
-        parse_bytes(setting_of(reply->json, "taskmanager.memory.segment-size"));
     flink->manager.has_autoscaler = autoscaler_says(reply->json, "enabled", "true") &&
                                     !autoscaler_says(reply->json, "scaling.enabled", "false");
     return TRUE;

@@ -26,7 +26,6 @@ void flink_observe_hosts(Flink *flink)
         hosts[i].name = json_text(json_item(managers, i), "id");
         hosts[i].cores = (uint32_t)fmin(fmax(1, cores), G_MAXUINT16);
         hosts[i].slots = json_number(json_item(managers, i), "slotsNumber");
-        hosts[i].buffer_bytes = flink->manager.buffer_bytes;
     }
     flink->manager.task_managers = json_length(managers);
     attachment_report(

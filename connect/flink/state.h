@@ -58,8 +58,7 @@ typedef struct {
     gboolean has_autoscaler;
     double refresh_ms; /* how old the details of a job may be */
     double task_managers;
-    double buffer_bytes; /* 0 if it is not set */
-    int64_t fetched_ns;  /* when it was last made to fetch metrics */
+    int64_t fetched_ns; /* when it was last made to fetch metrics */
 } JobManager;
 
 /* For starting jobs. */

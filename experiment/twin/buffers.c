@@ -9,8 +9,6 @@
 #define BUFFERS_PER_CHANNEL 2
 #define FLOATING_BUFFERS 8
 
-#define DEFAULT_BUFFER_BYTES 32768 /* taskmanager.memory.segment-size */
-
 /* A reader on its sender's TaskManager takes from the sender's pool, and leaves its own empty. */
 static Buffers count_buffers(const Observed *observed, double senders, double readers)
 {
@@ -73,29 +71,19 @@ static double measure_buffer(const Observed *observed, const OrcaEdge *edge)
     return records;
 }
 
+/* A buffer's size in bytes is only a bound: flushes and barriers send some of them part empty. */
 Buffers twin_buffers(const Observed *observed, const OrcaEdge *edge)
 {
-    double buffer_bytes =
-        isnan(observed->buffer_bytes) ? DEFAULT_BUFFER_BYTES : observed->buffer_bytes;
-    gboolean was_held_back = FALSE;
+    double records = measure_buffer(observed, edge);
     double senders = 1;
     double readers = 1;
-    double sent = 0;
-    double bytes = 0;
 
-    FOR_EACH_VALUE (const Span, span, observed_spans(observed, edge->from)) {
-        was_held_back |= span_is_held_back(span);
+    if (isnan(records))
+        return (Buffers){0};
+    FOR_EACH_VALUE (const Span, span, observed_spans(observed, edge->from))
         senders = fmax(senders, span_is_held_back(span) ? span->parallelism : 1);
-        sent += span->bytes_out > 0 ? fmax(0, span->out) : 0;
-        bytes += fmax(0, span->bytes_out);
-    }
     FOR_EACH_VALUE (const Span, span, observed_spans(observed, edge->to))
         readers = fmax(readers, span->parallelism);
-
-    double records = measure_buffer(observed, edge);
-    records = isnan(records) ? buffer_bytes * sent / bytes : records;
-    if (!was_held_back || !(records > 0))
-        return (Buffers){0};
 
     Buffers each = count_buffers(observed, senders, readers);
     return (Buffers){ceil(each.sender * records), ceil(each.reader * records)};

@@ -419,19 +419,33 @@ char *twin_query_of_plan(const char *plan, GError **error)
     return g_string_free(g_string_append(query, ")\"}"), FALSE);
 }
 
-/* A task that has finished has no series, so only the plan tells of it. */
+static double seconds_seen(const GArray *spans)
+{
+    double seconds = 0;
+
+    FOR_EACH_VALUE (const Span, span, spans)
+        seconds += (span->to_s - span->from_s) / span->parallelism;
+    return seconds;
+}
+
+/* A task that has finished has no series, except briefly after a restart, so the plan must tell. */
 static void read_finished(const Exports *read, const char *text)
 {
+    Observed *observed = read->observed;
     g_autoptr(JsonNode) reply = json_parse_text(text, "", NULL);
     JsonNode *vertices = json_member(reply, "vertices");
+    double longest_s = 0;
 
+    for (uint32_t i = 0; i < observed->graph->vertex_count; i++)
+        longest_s = fmax(longest_s, seconds_seen(observed_spans(observed, i)));
     for (guint i = 0; i < json_length(vertices); i++) {
         JsonNode *vertex = json_item(vertices, i);
         guint found =
             GPOINTER_TO_UINT(g_hash_table_lookup(read->vertices, json_text(vertex, "id")));
 
-        if (found > 0 && observed_spans(read->observed, found - 1)->len == 0)
-            read->observed->finished[found - 1] = json_text_is(vertex, "status", "FINISHED");
+        if (found > 0 && json_text_is(vertex, "status", "FINISHED"))
+            observed->finished[found - 1] = seconds_seen(observed_spans(observed, found - 1)) <
+                                            (1 - MIN_FINISHED_SHARE) * longest_s;
     }
 }
 

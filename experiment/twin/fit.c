@@ -6,6 +6,13 @@
 #define SAME_WITHIN 0.02 /* two counts that only differ by what is in flight */
 #define MIN_HOT_SHARE 0.02
 
+/* Replicas whose costs and keys are random hold each other up, and lose a few percent of what they
+ * could take in step. Between these, a cost is taken to be exponential. More scatter than that is
+ * the clock's, or a drift. */
+#define MIN_RANDOM_VARIATION 0.5
+#define MAX_RANDOM_VARIATION 3
+#define RANDOM_KEYS "uniform(1000000)"
+
 #define MAX_QUEUE 1e9
 #define MAX_TASK_MANAGERS 4096
 #define TASK_MANAGER_IDLE "30s" /* Flink's resourcemanager.taskmanager-timeout */
@@ -51,6 +58,22 @@ static Sums sum_up(const GArray *spans)
     if (sums.busy_in > 0 && sums.busy_s > 0)
         sums.cost_s = sums.busy_s / sums.busy_in;
     return sums;
+}
+
+/* The standard deviation of a record's cost, over its mean: n records scatter by the root of n. The
+ * clock's own errors add to it. NaN if no busy time is known. */
+static double cost_variation(const GArray *spans, double cost_s)
+{
+    double squares = 0;
+    double records = 0;
+
+    FOR_EACH_VALUE (const Span, span, spans) {
+        double residual_s = span->busy_s - span->in * cost_s;
+
+        squares += isnan(residual_s) ? 0 : residual_s * residual_s;
+        records += isnan(residual_s) ? 0 : span->in;
+    }
+    return sqrt(squares / records) / cost_s;
 }
 
 /* A replica cannot have spent more on a tuple than the time for which it was not blocked. */
@@ -126,6 +149,11 @@ static double share_of(const Fit *fit, const OrcaEdge *edge)
 
     if (graph->vertices[edge->from].edge_count == 1)
         return 1;
+
+    /* One task's own counters are exact, unlike those of two, which are read at different times. */
+    double readers = graph->vertices[edge->from].edge_count;
+    if (or_one(selectivity_of(fit, edge->from) / readers) == 1)
+        return 1 / readers;
     FOR_EACH_IN (const OrcaEdge, other, graph->edges, graph->edge_count) {
         if (other->to == edge->to && graph->vertices[other->from].edge_count == 1)
             taken_per_s -= fit->sums[other->from].out_per_s;
@@ -230,14 +258,9 @@ static double add_input(const Fit *fit, const OrcaEdge *edge, GString *inputs)
     g_autofree char *from = name_of(fit, edge->from);
     g_autofree char *to = name_of(fit, edge->to);
     gboolean from_source = fit->graph->vertices[edge->from].feed != NULL;
-    double ratio = share_of(fit, edge) * (from_source ? selectivity_of(fit, edge->from) : 1);
+    double ratio = share_of(fit, edge);
+    ratio = from_source ? or_one(ratio * selectivity_of(fit, edge->from)) : ratio;
     Buffers buffers = twin_buffers(fit->observed, edge);
-
-    /* In a short history, what was on its way makes a reader seem to get more than there is. */
-    if (fit->graph->vertices[edge->from].edge_count > 1 && ratio > 1 - SAME_WITHIN &&
-        ratio < 1 + 2 * SAME_WITHIN)
-        ratio = 1;
-
     gboolean is_direct = ratio == 1 && buffers.sender == 0;
     g_autofree char *name = is_direct ? g_strdup(from) : g_strjoin("_to_", from, to, NULL);
 
@@ -253,6 +276,15 @@ static double add_input(const Fit *fit, const OrcaEdge *edge, GString *inputs)
     }
     g_string_append_printf(inputs, "%s%s", inputs->len > 0 ? "; " : "", name);
     return buffers.reader;
+}
+
+static gboolean has_keyed_vertex(const OrcaGraph *graph)
+{
+    gboolean found = FALSE;
+
+    FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count)
+        found |= vertex->keyed;
+    return found;
 }
 
 static void describe_source(const Fit *fit, OrcaNode *node, uint32_t index, double hot)
@@ -276,6 +308,8 @@ static void describe_source(const Fit *fit, OrcaNode *node, uint32_t index, doub
         set_number(node, "size", fmax(1, round(sums->bytes_out / sums->out)), "B");
     if (hot >= MIN_HOT_SHARE)
         set_text(node, "keys", HOT_KEYS, g_ascii_formatd(digits, sizeof digits, "%.4f", hot));
+    else if (has_keyed_vertex(fit->graph))
+        orca_node_set(node, "keys", RANDOM_KEYS);
 }
 
 static void add_operator(const Fit *fit, uint32_t index, double hot)
@@ -287,6 +321,7 @@ static void add_operator(const Fit *fit, uint32_t index, double hot)
     uint32_t parallelism = observed_first_parallelism(fit->observed, index);
     g_autofree char *name = name_of(fit, index);
     g_autoptr(GString) inputs = g_string_new(NULL);
+    double variation = cost_variation(observed_spans(fit->observed, index), sums->cost_s);
     double queue = 0;
 
     for (uint32_t i = 0; i < graph->edge_count; i++) {
@@ -301,6 +336,8 @@ static void add_operator(const Fit *fit, uint32_t index, double hot)
                                            : "Sink");
     orca_node_set(node, "input", inputs->len > 0 ? inputs->str : NULL);
     set_seconds(node, "cost", sums->cost_s);
+    if (sums->busy_s > 0 && variation > MIN_RANDOM_VARIATION && variation < MAX_RANDOM_VARIATION)
+        set_text(node, "cost", "exponential(%s)", orca_node_get(node, "cost"));
     if (vertex->edge_count > 0 && sums->in > 0 && sums->out_in == 0)
         observed_note(fit->observed,
                       "the selectivity of '%s' could not be measured, as its numRecordsOut is "

@@ -7,9 +7,6 @@
 
 #define DEFAULT_RESTART_S 300
 
-/* A bounded input may be read again after a restart. */
-#define MIN_FINISHED_SHARE 0.75
-
 /* Columns of the statement "twin_spans". */
 enum {
     OPERATOR,
@@ -40,7 +37,6 @@ Observed *observed_new(Scenario *scenario, const OrcaGraph *graph)
                            .date_s = NAN,
                            .restart_s = NAN,
                            .deploy_s = NAN,
-                           .buffer_bytes = NAN,
                            .task_manager = {NAN, NAN, NAN},
                            .gaps = g_ptr_array_new_with_free_func(g_free),
                            .peak_lag = NAN};
@@ -222,7 +218,6 @@ Observed *observed_in_run(Store *store, const Run *run, const char *job, TrustNe
     observed->restart_s = mean_measure(store, run, graph->application, ORCA_MEASURE_RESTART);
     observed->deploy_s = mean_measure(store, run, graph->application, ORCA_MEASURE_DEPLOY);
     observed->task_manager.slots = round(mean_measure(store, run, NULL, ORCA_MEASURE_SLOTS));
-    observed->buffer_bytes = mean_measure(store, run, NULL, ORCA_MEASURE_BUFFER);
     observed->date_s = store_number(store, "twin_date", CELLS(cell_int(run->id)));
     return store_check(store, error) ? g_steal_pointer(&observed) : NULL;
 }

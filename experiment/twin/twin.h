@@ -7,6 +7,9 @@
 #include "experiment/twin/replay.h"
 #include "scenarios/loader/scenario.h"
 
+/* Of the time, for a vertex to be left out. A bounded input may be read again after a restart. */
+#define MIN_FINISHED_SHARE 0.75
+
 /* What one replica did between two samples, with no restart between them. NaN is not known. */
 typedef struct {
     double from_s;
@@ -46,7 +49,6 @@ typedef struct {
     double date_s;        /* of the spans' time 0, since 1970; or NaN */
     double restart_s;     /* NaN if none was seen */
     double deploy_s;      /* of the deployment that the job was found in; or NaN */
-    double buffer_bytes;  /* of one of the network's; or NaN */
     TaskManager task_manager;
     GPtrArray *gaps; /* sentences on what could not be measured */
 
@@ -102,7 +104,7 @@ typedef struct {
     double reader;
 } Buffers;
 
-/* In records. Both are 0 unless its sender was seen to be held back. */
+/* In records. Both are 0 unless what waited was seen while its sender was held back. */
 Buffers twin_buffers(const Observed *observed, const OrcaEdge *edge);
 
 /* The scenario. `files` is the `names` of twin_loads(). */

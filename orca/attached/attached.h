@@ -73,10 +73,7 @@ typedef struct {
     const char *name;
     uint32_t cores;
     const char *loss; /* NULL if it is up; else the reason that its replicas have failed */
-
-    /* Each is 0 unless it is known. */
-    double slots;
-    double buffer_bytes; /* of one of its network buffers */
+    double slots;     /* 0 unless they are known */
 } OrcaObservedHost;
 
 /* A target either gives its replicas ids, as pods have, or numbers them from 0. Policies see

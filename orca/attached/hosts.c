@@ -109,12 +109,11 @@ static uint32_t add_host(OrcaAttached *attached, const char *name, const gboolea
     return host;
 }
 
-static void measure(const OrcaAttached *attached, const char *suffix, double value)
+static void record_slots(const OrcaAttached *attached, double slots)
 {
-    g_autofree char *name = g_strconcat(attached->config.name, suffix, NULL);
+    g_autofree char *name = g_strconcat(attached->config.name, ORCA_MEASURE_SLOTS, NULL);
 
-    if (value > 0)
-        attached_record(attached, (OrcaRecord){ORCA_RECORD_MEASURE, .name = name, .value = value});
+    attached_record(attached, (OrcaRecord){ORCA_RECORD_MEASURE, .name = name, .value = slots});
 }
 
 void attached_take_hosts(OrcaAttached *attached, const OrcaAttachedInput *input)
@@ -127,10 +126,8 @@ void attached_take_hosts(OrcaAttached *attached, const OrcaAttachedInput *input)
 
         if (host == ORCA_NO_INDEX)
             host = add_host(attached, seen->name, listed);
-        if (host_at(attached, host)->state == HOST_RELEASED) {
-            measure(attached, ORCA_MEASURE_SLOTS, seen->slots);
-            measure(attached, ORCA_MEASURE_BUFFER, seen->buffer_bytes);
-        }
+        if (seen->slots > 0 && host_at(attached, host)->state == HOST_RELEASED)
+            record_slots(attached, seen->slots);
         listed[host] = TRUE;
         host_at(attached, host)->cores = seen->cores;
         set_state(attached, host, seen->loss != NULL ? HOST_LOST : HOST_UP, seen->loss);

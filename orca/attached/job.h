@@ -18,7 +18,6 @@
 
 /* The same, with no job, of each host that comes up. */
 #define ORCA_MEASURE_SLOTS "_slots"
-#define ORCA_MEASURE_BUFFER "_buffer_bytes"
 
 typedef struct {
     OrcaPeStatus status;

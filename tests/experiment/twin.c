@@ -44,6 +44,31 @@ static void test_fit(void)
     g_assert_cmpstr(orca_node_get(work, "selectivity"), ==, "0.5");
 }
 
+/* The sum of 1,000 exponential costs of 4 ms has a standard deviation of 126 ms. */
+static void test_random_cost(void)
+{
+    Scenario *scenario = fixture_scenario(job, NULL);
+    g_autoptr(Observed) observed = observed_new(scenario, scenario->graphs->pdata[0]);
+
+    observe(observed, 0, (Span){.in = 1000, .out = 1000, .busy_s = 1});
+    observe(observed, 1, (Span){.in = 1000, .out = 1000, .busy_s = 4});
+    observe(observed, 2, (Span){.in = 1000, .busy_s = 4});
+    for (uint32_t vertex = 1; vertex <= 2; vertex++) {
+        double deviation_s = vertex == 1 ? 0.126 : 0.02;
+
+        g_array_index(observed_spans(observed, vertex), Span, 0).busy_s += deviation_s;
+        g_array_index(observed_spans(observed, vertex), Span, 1).busy_s -= deviation_s;
+    }
+    twin_settle(observed);
+
+    g_autoptr(OrcaNode) twin = twin_fit(observed, (char *[]){"in.csv", NULL, NULL});
+    const OrcaNode *application = orca_node_child(twin, "application", NULL);
+    g_assert_cmpstr(orca_node_get(orca_node_child(application, "operator", "work"), "cost"), ==,
+                    "exponential(4ms)");
+    g_assert_cmpstr(orca_node_get(orca_node_child(application, "operator", "out"), "cost"), ==,
+                    "4ms");
+}
+
 /* While the source is blocked, 300 records wait for the one replica of `work`, on the same
  * TaskManager. Flink's pool for one channel has 2 + 8 buffers, so each holds 30. */
 static void test_buffers(void)
@@ -53,16 +78,15 @@ static void test_buffers(void)
     const OrcaEdge *edges = observed->graph->edges;
 
     observe(observed, 0, (Span){.in = 1000, .out = 1000, .blocked_s = 9});
-    observe(observed, 1,
-            (Span){.in = 1000, .out = 1000, .bytes_out = 64000, .blocked_s = 1, .queue_size = 300});
+    observe(observed, 1, (Span){.in = 1000, .out = 1000, .blocked_s = 1, .queue_size = 300});
     observe(observed, 2, (Span){.in = 1000, .queue_size = NAN});
     g_assert_cmpfloat(twin_buffers(observed, &edges[0]).sender, ==, 8 * 30);
     g_assert_cmpfloat(twin_buffers(observed, &edges[0]).reader, ==, 2 * 30);
     g_assert_cmpfloat(twin_buffers(observed, &edges[1]).sender, ==, 0);
 
-    /* Where what waits is not seen, 512 records of 64 bytes fit into 32 KiB. */
+    /* Nothing is assumed where what waits is not seen. */
     g_array_index(observed_spans(observed, 1), Span, 0).blocked_s = 9;
-    g_assert_cmpfloat(twin_buffers(observed, &edges[1]).sender, ==, 8 * 512);
+    g_assert_cmpfloat(twin_buffers(observed, &edges[1]).sender, ==, 0);
 }
 
 int main(int argc, char **argv)
@@ -70,5 +94,6 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/twin/fit", test_fit);
     g_test_add_func("/twin/buffers", test_buffers);
+    g_test_add_func("/twin/random-cost", test_random_cost);
     return g_test_run();
 }

@@ -124,7 +124,7 @@ static void add_attempt(GString *json, const char *name, const char *labels, int
 
 /* 150 a second arrive on a backlog of 60,000, and a replica of `work` takes 100. At 600 s the job
  * stops for 20 s and gets three, so the lag peaks at 60,000 + 50 x 600 + 150 x 20. The table that
- * `work` joins had been read long before. */
+ * `work` joins is bounded, and is read again after the restart. */
 static void write_rescaled_job(Trial *trial)
 {
     g_autoptr(GString) json = g_string_new("{\"data\": {\"result\": [");
@@ -135,6 +135,7 @@ static void write_rescaled_job(Trial *trial)
     add_attempt(json, "operator_pendingRecords", TASK("s", "0"), 0, 600, 60000, 50);
     add_attempt(json, "numRecordsOut", TASK("s", "0"), 620, END_S, 0, 300);
     add_attempt(json, "operator_pendingRecords", TASK("s", "0"), 620, END_S, 93000, -150);
+    add_attempt(json, "numRecordsOut", TASK("t", "0"), 620, 650, 0, 1);
     for (int i = -1; i < 3; i++) {
         int from_s = i < 0 ? 0 : 620;
         int to_s = i < 0 ? 600 : END_S;
