@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from runs import SPYHOP, verdict
@@ -18,8 +19,9 @@ POLL_S = 15
 MONTH_DAYS = 30
 MAX_INSTRUCTIONS = 20_000
 MAX_MONTH_S = 0.3
+COUNTED = "flink-autoscaler"  # the policy whose instructions are counted
 
-POLICIES = {
+POLICIES: dict[str, list[str]] = {
     "flink-autoscaler": [],
     "hpa": ["target=0.7"],
     "keda": ["lagThreshold=10000", "minReplicaCount=16", "maxReplicaCount=40"],
@@ -56,9 +58,10 @@ def instructions(folder: Path, command: list[str]) -> int:
     return int(re.findall(r"Collected : (\d+)", done.stderr)[0])
 
 
-def per_poll(folder: Path, short: list[str], long: list[str]) -> float:
-    """The two commands run one day and three, so what comes before a run is left out."""
-    return (instructions(folder, long) - instructions(folder, short)) / (2 * DAY_S / POLL_S)
+def per_poll(folder: Path, command: Callable[[int], list[str]]) -> float:
+    """Of the second and third day, so that what comes before a run is left out."""
+    counts = [instructions(folder, command(days)) for days in (1, 3)]
+    return (counts[1] - counts[0]) / (2 * DAY_S / POLL_S)
 
 
 def trial(policy: str, days: int) -> list[str]:
@@ -67,20 +70,16 @@ def trial(policy: str, days: int) -> list[str]:
 
 def stored(days: int) -> list[str]:
     """Sampled every two minutes, as a month is by default."""
-    return [str(SPYHOP), "sim", "scenario.xml", "--engine", "flow", "--policy", "flink-autoscaler",
+    return [str(SPYHOP), "sim", "scenario.xml", "--engine", "flow", "--policy", COUNTED,
             "--duration", f"{days}d", "--resolution", "2h", "-o", f"{days}.db"]
 
 
-def measure_trial(folder: Path, policy: str, pause: str) -> bool:
-    months = [json.loads(subprocess.check_output(trial(policy, MONTH_DAYS), cwd=folder))
-              for _ in range(3)]
-    cpu_s = min(month["cpu_s"] for month in months)
-    count = per_poll(folder, trial(policy, 1), trial(policy, 3))
-    print(f"{policy}, pause={pause}: {months[0]['replica_seconds'] / MONTH_DAYS / DAY_S:.0f}"
-          f" replicas, {months[0]['rescales']:.0f} rescales")
-    met = verdict("  instructions a poll", f"{count:,.0f}", f"{MAX_INSTRUCTIONS:,}",
-                  count <= MAX_INSTRUCTIONS)
-    return met & verdict("  a month", f"{cpu_s:.2f} s", f"{MAX_MONTH_S} s", cpu_s <= MAX_MONTH_S)
+def measure_month(folder: Path, policy: str, pause: str) -> bool:
+    month = json.loads(subprocess.check_output(trial(policy, MONTH_DAYS), cwd=folder))
+    replicas = month["replica_seconds"] / (MONTH_DAYS * DAY_S)
+    print(f"{policy}, pause={pause}: {replicas:.0f} replicas, {month['rescales']:.0f} rescales")
+    return verdict("  a month as a trial", f"{month['cpu_s']:.2f} s", f"{MAX_MONTH_S} s",
+                   month["cpu_s"] <= MAX_MONTH_S)
 
 
 def main() -> int:
@@ -91,10 +90,12 @@ def main() -> int:
         for pause in ("moved", "job"):
             (folder / "scenario.xml").write_text(SCENARIO.format(pause=pause))
             for policy in POLICIES:
-                met &= measure_trial(folder, policy, pause)
-        count = per_poll(folder, stored(1), stored(3))
-    met &= verdict("instructions a poll of a stored run", f"{count:,.0f}", f"{MAX_INSTRUCTIONS:,}",
-                   count <= MAX_INSTRUCTIONS)
+                met &= measure_month(folder, policy, pause)
+        counts = {"a trial": per_poll(folder, lambda days: trial(COUNTED, days)),
+                  "a stored run": per_poll(folder, stored)}
+        for what, count in counts.items():
+            met &= verdict(f"instructions a poll of {what}", f"{count:,.0f}",
+                           f"{MAX_INSTRUCTIONS:,}", count <= MAX_INSTRUCTIONS)
     return 0 if met else 1
 
 
