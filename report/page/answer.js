@@ -228,7 +228,7 @@ function problems({ runs, tuning }) {
     .map((run) => words(runName(run.run_id), endOf(run), run.error))
     .reverse();
   const warnings =
-    tuning?.detail.warnings ??
+    (tuning && doubtsAbout(tuning.detail)) ??
     newestFirst.flatMap((run) =>
       run.warnings.filter((one) => one.kind !== 'ideal').map((one) => one.message),
     );

@@ -23,7 +23,10 @@ function costChart({ detail: answer, best_id }) {
 /** @param {TuneAnswer} answer */
 function changeTable({ changes, today, best }) {
   const policy = { name: 'policy', from: today.policy, to: best.policy };
-  const rows = today.policy === best.policy ? changes : [policy, ...changes];
+  const rows =
+    today.policy === best.policy
+      ? changes
+      : [policy, ...changes.map((one) => ({ ...one, from: '' }))];
   return table(
     'changes',
     'Settings to change',
@@ -48,7 +51,7 @@ function patchFigure({ name, patch_text }) {
     el(
       'figcaption',
       {},
-      el('h3', {}, 'The patch', el('small', {}, 'for kubectl diff -f, and then kubectl apply -f')),
+      el('h3', {}, 'The patch', el('small', {}, 'for kubectl diff, and then kubectl apply')),
       tools(button('patch-save', 'Save', saveIt, { 'aria-label': 'Save the patch' })),
     ),
     el('pre', { class: 'scroll' }, patch_text),
@@ -62,7 +65,7 @@ function stressTable({ detail: answer, best_id }) {
     ([name, share]) => ({ name: String(name), outside: /** @type {number | null} */ (share) }),
   );
   /** @param {{outside: number | null}} row */
-  const misses = ({ outside }) => outside == null || outside > 1 - answer.keep + 1e-12;
+  const misses = ({ outside }) => isTooLate(answer, outside);
 
   return [
     table(
@@ -80,7 +83,7 @@ function stressTable({ detail: answer, best_id }) {
       'p',
       { class: hardest?.agrees ? 'note' : 'warning' },
       hardest
-        ? `Their hardest ${roughly(hardest.to_s - hardest.from_s)}, from ` +
+        ? `Their hardest ${clock(Math.round(hardest.to_s - hardest.from_s))}, from ` +
             `${moment(hardest.from_s, originOf(best_id))}, was simulated again tuple by tuple. It is ` +
             `late for ${clock(Math.round(hardest.tuple_outside_s))} there, and for ` +
             `${clock(Math.round(hardest.flow_outside_s))} in the model of these figures` +
@@ -95,7 +98,8 @@ function savingTable() {
   const rows = [...grouped(everything.tunings, tunedScenario)].map(([name, [{ detail }]]) => {
     const saving = advisesChange(detail) ? detail.saving : 0;
     const costs = new Costs(detail);
-    return { name, costs, saving, verdict: detail.verdict };
+    const rate = saving / (detail.judged.to_s - detail.judged.from_s);
+    return { name, costs, saving, rate, verdict: detail.verdict };
   });
   const advice = {
     saves: 'change the settings',
@@ -107,11 +111,7 @@ function savingTable() {
   const link = ({ name }) =>
     button(`job-${name}`, name, () => redraw(() => chooseScenario(name)), { class: 'link' });
 
-  rows.sort(
-    (a, b) =>
-      Number(b.costs.isMoney) - Number(a.costs.isMoney) ||
-      b.saving * b.costs.factor - a.saving * a.costs.factor,
-  );
+  rows.sort((a, b) => Number(b.costs.isMoney) - Number(a.costs.isMoney) || b.rate - a.rate);
   return (
     rows.length > 1 &&
     table('savings', 'Where the savings are', rows, [

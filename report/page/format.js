@@ -62,7 +62,8 @@ function count(amount, thing) {
 
 /** @param {number} amount */
 function money(amount) {
-  return Math.abs(amount) >= 1000 || Math.abs(amount) < 1 ? number(amount) : amount.toFixed(2);
+  if (Math.abs(amount) >= 100) return WHOLE.format(amount);
+  return Math.abs(amount) < 1 ? number(amount) : amount.toFixed(2);
 }
 
 /**

@@ -198,10 +198,11 @@ function metricChart(details, { name, title, unit }, place, common) {
 
   // Samples can miss the backlog's peak, and the summary cannot.
   const peaks = details.map((one) => runOf(one.run_id).summary.backlog_peak);
+  const isWarmed = details.some((one) => runOf(one.run_id).warmup_s > 0);
   const exact =
     name === 'backlog' &&
     peaks.some((peak) => peak) &&
-    `exact peak of all sources: ${peaks.map(number).join('; ')}`;
+    `exact peak of all sources${isWarmed ? ', after the grey' : ''}: ${peaks.map(number).join('; ')}`;
   const key = [exact, more > 0 && `${more} lower lines are not drawn`]
     .filter((text) => text)
     .join(' · ');

@@ -55,6 +55,33 @@ function advisesChange({ verdict }) {
   return verdict === 'saves' || verdict === 'mends';
 }
 
+/**
+ * `outside` is null for a run that broke.
+ * @param {TuneAnswer} answer @param {number | null} outside
+ */
+function isTooLate({ keep }, outside) {
+  return outside == null || outside > (1 - keep) * (1 + 1e-9);
+}
+
+/**
+ * What speaks against the advice, for the first screen.
+ * @param {TuneAnswer} answer
+ */
+function doubtsAbout(answer) {
+  if (!advisesChange(answer)) return answer.warnings;
+
+  const missed = Object.keys(answer.stresses).filter((name) =>
+    isTooLate(answer, answer.stresses[name]),
+  );
+  return [
+    ...missed.map((name) => `The new settings miss the objective with ${name}.`),
+    ...(answer.hardest?.agrees === false
+      ? ['A finer simulation of their hardest time disagrees, so doubt these figures.']
+      : []),
+    ...answer.warnings,
+  ];
+}
+
 /** @param {TuneAnswer} answer */
 function entriesOf(answer) {
   const names = /** @type {EntryName[]} */ (Object.keys(ENTRY_LABELS));
@@ -90,9 +117,8 @@ function tuningHeadline(answer) {
 /** @param {TuneAnswer} answer */
 function costBars(answer) {
   const costs = new Costs(answer);
-  const allowed = (1 - answer.keep) * (1 + 1e-9);
   const bars = entriesOf(answer).map((entry) => {
-    const isLate = entry.outside > allowed;
+    const isLate = isTooLate(answer, entry.outside);
     const misses = isLate || (entry.name === 'best' && !answer.best_keeps);
     const verdict = `${misses ? 'misses' : 'keeps'} the objective`;
     const why =

@@ -122,6 +122,13 @@ def test_a_tuning(work: Workspace, browser: Browser) -> None:
     assert near(saved_line(browser, "spent", "Today’s settings")[4 * 86400], 12 * 48 * 0.5)
     assert saved_table(browser, "spent")[0]["date"].startswith("2025-03-03T00:00:00")
 
+    # What speaks against the advice is on the first screen, and no other verdict offers the patch.
+    browser.value("redraw(() => everything.tunings[0].detail.stresses['10% more load'] = 0.2)")
+    assert "miss the objective with 10% more load" in browser.text("#answer .warning")
+    for verdict, said in ("as_good", "Keep today’s settings"), ("unmet", "No settings"):
+        browser.value(f"redraw(() => everything.tunings[0].detail.verdict = '{verdict}')")
+        assert browser.text("h1").startswith(said) and not browser.text("#patch, #changes")
+
     # The table of answers is no part of the format, so a sweep must not look for it in its runs.
     work.run("sweep", work.scenario(steady()), "--seeds", 1, "--policy", "static,ds2")
     work.run("runs", "results.db", answer["best"]["run_id"], "--remove")
