@@ -88,7 +88,8 @@ class Firefox(Browser):
         self.socket = WebSocket(json.loads(address.read_text())["ws_port"])
         self.sent = 0
         self.call("session.new", capabilities={})
-        self.tab = self.call("browsingContext.getTree")["contexts"][0]["context"]
+        # In the first tab, the address bar has the focus.
+        self.tab = self.call("browsingContext.create", type="tab")["context"]
         self.call("session.subscribe", events=EVENTS, contexts=[self.tab])
 
     def close(self) -> None:

@@ -13,14 +13,18 @@ foreach name, suites : report_tests
   )
 endforeach
 
-foreach browser : ['chromium', 'firefox']
-  test(
-    'report/' + browser,
-    find_program('in_browser.py'),
-    args: ['--' + browser],
-    env: test_env,
-    depends: [spyhop, operator_modules, policy_modules],
-    suite: ['browser', 'plain', 'real'],
-    timeout: 900,
-  )
-endforeach
+in_browser = find_program('in_browser.py')
+browser_settings = {
+  'env': test_env,
+  'depends': [spyhop, operator_modules, policy_modules],
+  'timeout': 900,
+}
+test(
+  'report/chromium',
+  in_browser,
+  args: '--chromium',
+  suite: ['browser', 'plain', 'real'],
+  kwargs: browser_settings,
+)
+# The same again is too slow for every change.
+benchmark('report/firefox', in_browser, args: '--firefox', kwargs: browser_settings)
