@@ -84,7 +84,7 @@ static double count_windows(const FlowLink *link)
     FOR_EACH_VALUE (FlowWorker, worker, from->workers) {
         double share = shares[worker->pe->replica];
 
-        if (share > 0 && !worker->pe->hung && !(link->in_part && worker->is_ahead)) {
+        if (share > 0 && !worker->pe->hung) {
             count++;
             sum += share;
             most = MAX(most, share);
@@ -92,7 +92,9 @@ static double count_windows(const FlowLink *link)
     }
     if (count == 0)
         return MAX(from->head->unit->members, 1);
-    return has_stuck_replica(link->to) || most * count <= sum * EVEN_SKEW ? count : sum / most;
+    return link->in_part || has_stuck_replica(link->to) || most * count <= sum * EVEN_SKEW
+               ? count
+               : sum / most;
 }
 
 /* Each edge has an equal part, and so has each of its sender's replicas. Of several edges on one

@@ -98,9 +98,16 @@ static const FlowWorker *fullest_worker(const FlowStage *stage)
     return fullest;
 }
 
-static gboolean is_full(const FlowCredits *credits)
+/* Tuples that replicas have sent after their barrier keep their credits. */
+static double spent_by(const FlowLink *link)
 {
-    return credits->queued >= credits->window * (1 - FULL_TOLERANCE);
+    return link->credits.queued +
+           (link->in_part ? link->set_aside->tuples * link->to->fullest_share : 0);
+}
+
+static gboolean is_full(const FlowLink *link)
+{
+    return spent_by(link) >= link->credits.window * (1 - FULL_TOLERANCE);
 }
 
 static gboolean is_settled(const FlowCredits *credits)
@@ -117,7 +124,7 @@ static void settle_shares(FlowStage *stage)
     FOR_EACH (FlowLink, link, stage->feeds) {
         FlowCredits *credits = &link->credits;
 
-        if (is_full(credits))
+        if (is_full(link))
             waiting += credits->share;
         else
             left -= is_settled(credits) ? credits->input_share : credits->share;
@@ -127,7 +134,7 @@ static void settle_shares(FlowStage *stage)
     FOR_EACH (FlowLink, link, stage->feeds) {
         FlowCredits *credits = &link->credits;
 
-        if (is_full(credits))
+        if (is_full(link))
             credits->share *= left / waiting;
         else if (is_settled(credits))
             credits->share = credits->input_share;
@@ -139,15 +146,19 @@ void flow_credits_prepare(FlowStage *stage)
     const FlowWorker *fullest = fullest_worker(stage);
     double queued = 0;
     double windows = 0;
+    gboolean in_part = FALSE;
 
     stage->fullest_level = fullest != NULL ? *fullest->level : 0;
+    stage->fullest_share = fullest != NULL ? fullest->share : 0;
     stage->credit_steps = stage->level > 0 ? stage->credit_steps : 0;
     FOR_EACH (FlowLink, link, stage->feeds) {
         queued += link->credits.queued;
         windows += link->credits.window;
+        in_part |= link->in_part;
     }
-    stage->has_credits = windows > 0 && stage->credit_steps < MAX_STEPS &&
-                         (stage->feeds->len > 1 || windows < stage->room * (1 - FULL_TOLERANCE));
+    stage->has_credits =
+        windows > 0 && stage->credit_steps < MAX_STEPS &&
+        (stage->feeds->len > 1 || in_part || windows < stage->room * (1 - FULL_TOLERANCE));
     FOR_EACH (FlowLink, link, stage->feeds) {
         FlowCredits *credits = &link->credits;
 
@@ -170,11 +181,11 @@ gboolean flow_credits_limit(FlowStage *stage)
     FOR_EACH (FlowLink, link, stage->feeds) {
         const FlowCredits *credits = &link->credits;
         gboolean waits = stage->closed || credits->lost >= credits->window * (1 - FULL_TOLERANCE) ||
-                         credits->queued > credits->window * (1 + FULL_TOLERANCE);
+                         spent_by(link) > credits->window * (1 + FULL_TOLERANCE);
 
         link->use.allowed = link->use.amount == 0 ? INFINITY
                             : waits               ? 0
-                            : is_full(credits)    ? credits->share * intake / link->use.amount
+                            : is_full(link)       ? credits->share * intake / link->use.amount
                                                   : INFINITY;
         limits |= link->use.allowed < INFINITY;
     }
@@ -207,7 +218,7 @@ void flow_credits_find_growth(FlowStage *stage)
     double arriving = fullest->share * stage->inflow;
     double scale = stage->sent > 0 ? arriving / stage->sent : 0;
     FOR_EACH (FlowLink, link, stage->feeds)
-        any_full |= is_full(&link->credits);
+        any_full |= is_full(link);
 
     double whole = any_full ? fullest->rate : arriving;
     FOR_EACH (FlowLink, link, stage->feeds) {
@@ -238,10 +249,12 @@ double flow_credits_next_change_s(const FlowStage *stage)
     double dead = dead_share(stage);
     FOR_EACH (FlowLink, link, stage->feeds) {
         const FlowCredits *credits = &link->credits;
-        double left = credits->window - credits->queued;
+        double left = credits->window - spent_by(link);
+        double growth =
+            credits->growth + (link->in_part ? link->set_aside->per_s * stage->fullest_share : 0);
 
-        if (fabs(left) > credits->window * FULL_TOLERANCE && left * credits->growth > 0)
-            soonest_s = MIN(soonest_s, left / credits->growth);
+        if (fabs(left) > credits->window * FULL_TOLERANCE && left * growth > 0)
+            soonest_s = MIN(soonest_s, left / growth);
         if (link->rate * dead > 0)
             soonest_s = MIN(soonest_s, (credits->window - credits->lost) / (link->rate * dead));
     }

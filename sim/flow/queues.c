@@ -98,21 +98,6 @@ void flow_stage_share_rate(FlowStage *stage)
     }
 }
 
-double flow_stage_rate_with_ahead(const FlowStage *stage, double rate)
-{
-    if (rate == INFINITY)
-        return rate;
-    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
-        worker->slope = 1;
-        worker->ceiling = worker->is_ahead ? 0 : flow_worker_demand(stage, worker);
-    }
-
-    double fair = fill(stage, rate);
-    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
-        rate += worker->is_ahead ? MIN(fair, flow_worker_demand(stage, worker)) : 0;
-    return rate;
-}
-
 static double growth_of(double inflow, double rate)
 {
     return fabs(inflow - rate) > BALANCE_TOLERANCE * rate ? inflow - rate : 0;

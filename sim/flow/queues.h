@@ -10,8 +10,6 @@ double flow_stage_demand(const FlowStage *stage);
 double flow_stage_intake(const FlowStage *stage, double room);
 /* Shares its rate among its workers, max-min fairly. */
 void flow_stage_share_rate(FlowStage *stage);
-/* Its rate when the replicas that are not ahead have `rate` between them. */
-double flow_stage_rate_with_ahead(const FlowStage *stage, double rate);
 void flow_stage_find_growth(FlowStage *stage);
 /* The position in the stage's stream of the tuple at the front of one of its queues. */
 double flow_queue_front(const FlowStage *stage, const FlowQueue *queue);

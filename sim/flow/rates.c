@@ -13,31 +13,17 @@
 #define MAX_ROUNDS 200
 #define RATE_TOLERANCE 1e-10
 
-/* Then its limit does not count the replicas that are ahead, whose tuples are set aside. */
-static gboolean is_of_link_in_part(const FlowUse *use)
-{
-    FOR_EACH (FlowLink, link, use->stage->links) {
-        if (&link->use == use)
-            return link->in_part;
-    }
-    return FALSE;
-}
-
 static void find_bound(FlowStage *stage)
 {
     stage->bound = stage->second_bound = stage->aligning != NULL ? 0 : stage->capacity;
     stage->tightest = stage->aligning;
     FOR_EACH (FlowUse, use, stage->uses) {
-        double allowed = stage->in_part && is_of_link_in_part(use)
-                             ? flow_stage_rate_with_ahead(stage, use->allowed)
-                             : use->allowed;
-
-        if (allowed < stage->bound) {
+        if (use->allowed < stage->bound) {
             stage->second_bound = stage->bound;
-            stage->bound = allowed;
+            stage->bound = use->allowed;
             stage->tightest = use;
-        } else if (allowed < stage->second_bound) {
-            stage->second_bound = allowed;
+        } else if (use->allowed < stage->second_bound) {
+            stage->second_bound = use->allowed;
         }
     }
 }

@@ -178,6 +178,7 @@ struct FlowStage {
     gboolean has_credits;  /* else its senders share the whole queue */
     GArray *saved_credits; /* of FlowCredits, while it is not wired */
     double fullest_level;
+    double fullest_share; /* of its input */
     double credit_step_s; /* until their shares are found again */
     uint32_t credit_steps;
 

@@ -244,17 +244,18 @@ void flow_stats_wait(FlowStats *stats, FlowSpan span, const double oldest_s[2], 
 {
     const double caught_up_s = 1;
     double objective_s = ns_to_seconds(stats->setup->objective_ns);
-    FlowSpan overdue =
-        part_beyond(span, oldest_s[0], oldest_s[1], objective_s > 0 ? objective_s : caught_up_s);
+    double limit_s = objective_s > 0 ? objective_s : caught_up_s;
+    FlowSpan overdue = part_beyond(span, oldest_s[0], oldest_s[1], limit_s);
 
     if (objective_s > 0 && overdue.length_s > 0)
         mark_ends(stats->late, overdue);
     if (overdue.length_s > 0)
         mark_ends(stats->behind, overdue);
 
-    /* A PE that fails, or runs again, just as a second ends does so before that is judged. */
-    if (broken)
-        mark_ends(stats->behind, (FlowSpan){span.from_s - 2 * EDGE_S, span.length_s});
+    /* What happens just as a second ends does so before that is judged. */
+    FlowSpan behind = broken ? span : overdue;
+    if (broken || oldest_s[0] > limit_s + EDGE_S)
+        mark_ends(stats->behind, (FlowSpan){behind.from_s - 2 * EDGE_S, behind.length_s});
 }
 
 void flow_stats_failure(FlowStats *stats, int64_t now_ns)

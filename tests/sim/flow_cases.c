@@ -342,6 +342,13 @@ static void test_failure_as_a_second_ends(void)
                  "work")) "<faults><crash at='93.5s' "
                           "operator='work'/><host-down at='99s' host='h'/></faults>");
     assert_figure("recovery_s", 120 - 93.5, 0);
+
+    /* It runs again at 23 s, and reads 23 s of input again at twice the rate at which more comes.
+     */
+    flow_run(trial, "duration='120s'",
+             RECOVERS(RESUME, EVEN("50") WORK("cost='10ms'") SINK("work"))
+                 FAULT("crash at='18s' operator='out'"));
+    g_assert_cmpfloat(trial_figure(trial, "recovery_s"), >, 10);
 }
 
 /* `work` needs 1.5 replicas for all of the stream. */
