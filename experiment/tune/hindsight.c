@@ -5,7 +5,7 @@
 #include "experiment/tune/tuning.h"
 
 #define MAX_STEPS 30000
-#define SHORT_NS (6 * 3600 * NS_PER_S) /* a longer plan does not hold without any caution */
+#define SHORT_NS (NS_PER_S * 6 * 3600) /* a longer plan does not hold without any caution */
 #define MIN_STEP_NS (5 * NS_PER_S)
 #define LEAD_STEPS 6 /* are planned before the later load, beside the time that hosts stay idle */
 #define FIRST_RESERVE 1.1
@@ -63,7 +63,13 @@ static Timing find_timing(const Tuning *tuning, int64_t from_ns)
     return timing;
 }
 
-/* The caller frees its steps. */
+static void problem_clear(PlanProblem *problem)
+{
+    g_free((PlanStep *)problem->steps);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PlanProblem, problem_clear)
+
 static PlanProblem state_problem(const Tuning *tuning, const Timing *timing, const Caution *caution)
 {
     const Scenario *scenario = tuning->today.launch->scenario;
@@ -150,8 +156,7 @@ static char **make_plan(const Tuning *tuning, const Caution *caution, double *pr
 {
     const TuneAnswer *answer = &tuning->answer;
     Timing timing = find_timing(tuning, answer->from_ns);
-    PlanProblem problem = state_problem(tuning, &timing, caution);
-    g_autofree PlanStep *steps = (PlanStep *)problem.steps;
+    g_auto(PlanProblem) problem = state_problem(tuning, &timing, caution);
     double allowed_s = answer->allowed * ns_to_seconds(answer->to_ns - answer->from_ns);
 
     problem.free_steps = (guint)((answer->from_ns - timing.origin_ns) / timing.step_ns);
@@ -219,7 +224,6 @@ guint find_fixed_size(const Tuning *tuning)
         Timing timing = {.step_ns = MAX(MIN_STEP_NS, length_ns / MAX_STEPS), .origin_ns = from_ns};
         PlanProblem problem =
             state_problem(tuning, &timing, &(Caution){.capacity = 1, .objective = 1});
-        g_autofree PlanStep *steps = (PlanStep *)problem.steps;
 
         problem.step_count = (guint)(length_ns / timing.step_ns);
         problem.size_count = 1;

@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#include "base/error.h"
+
 enum {
     BANDS_WITHIN = 16, /* the objective; those beyond it grow by the root of two */
     BANDS = BANDS_WITHIN + 14,
@@ -192,7 +194,7 @@ static Plan trace_back(Planner *planner, const Front *fronts)
         if (best == NULL || (last != NULL && last->price < best->price))
             best = last;
     }
-    g_assert(best != NULL);
+    ORCA_CHECK(best != NULL);
 
     Plan plan = {g_array_new(FALSE, FALSE, sizeof(PlanRescale)),
                  best->price - planner->outside_price * best->outside_s, best->outside_s};
@@ -207,16 +209,17 @@ Plan plan_at_price(const PlanProblem *problem, double outside_price)
     size_t count = problem->size_count;
     g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(Link));
     g_autofree Path *paths = g_new(Path, 2 * count * BANDS);
-    g_autofree Front *fronts = g_new(Front, 2 * count);
+    g_autofree Front *fronts = g_new0(Front, 2 * count);
     g_autofree Offer *offers = g_new(Offer, count * BANDS);
     const Size *largest = &problem->sizes[count - 1];
     Planner planner = {problem, outside_price,
                        largest->cost_per_s / fmax(largest->capacity_per_s, 1e-9), .links = links};
     Front *now = fronts;
 
+    ORCA_CHECK(problem->first_size < count);
     for (size_t i = 0; i < 2 * count; i++)
         fronts[i] = (Front){paths + i * BANDS, 0};
-    now[problem->first_size].paths[0] =
+    paths[(size_t)problem->first_size * BANDS] =
         (Path){.done = problem->steps[0].arrived, .link = NONE, .last.step = NONE};
     now[problem->first_size].count = 1;
 

@@ -59,7 +59,7 @@ gboolean tuning_is_kept(const Tuning *tuning, const TrialOutcome *outcome);
 /* contenders.c */
 gboolean contender_load_today(Tuning *tuning, GError **error);
 gboolean contenders_load(Tuning *tuning, GError **error);
-void contender_clear(void *contender);
+void contender_clear(void *data);
 
 /* Its given params with `changes`, which may be NULL, on top. */
 char **contender_params(const Contender *contender, char **changes);
