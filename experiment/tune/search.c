@@ -5,6 +5,7 @@
 #include "experiment/tune/tuning.h"
 
 #define MIN_BATCH 12
+#define NOT_RUN (-1)         /* the status of a trial that the deadline has left out */
 #define MIN_BUDGET_SHARE 0.3 /* that the search gets, however long the other runs take */
 
 /* How sure it is to be that as much load again keeps the objective too. */
@@ -99,7 +100,7 @@ static Setting *add_setting(Tuning *tuning, const Contender *contender, Point *p
 {
     Setting *setting = g_new(Setting, 1);
 
-    *setting = (Setting){contender, point, .outcome.status = -1, .risk = INFINITY};
+    *setting = (Setting){contender, point, .outcome.status = NOT_RUN, .risk = INFINITY};
     point->data = setting;
     g_ptr_array_add(tuning->settings, setting);
     return setting;
@@ -244,7 +245,7 @@ const Setting *search_simplify(Tuning *tuning, const Setting *setting, GError **
         positions[axis] = ranges_current(ranges, axis);
 
         Point *point = optimizer_point(contender->optimizer, positions);
-        if (point->data == NULL) {
+        if (point->data == NULL || ((const Setting *)point->data)->outcome.status == NOT_RUN) {
             add_setting(tuning, contender, point);
             if (!try_settings(tuning, tuning->settings->len - 1, 0, &is_whole, error))
                 return NULL;
