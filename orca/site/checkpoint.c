@@ -5,6 +5,8 @@
 #include "orca/model/state_blob.h"
 #include "orca/site/state.h"
 
+#define LONG_MUTING_NS (5 * NS_PER_S)
+
 static void revisit(OrcaSite *site, void *job)
 {
     job_revisit(site, job);
@@ -110,20 +112,39 @@ static void commit(OrcaSite *site, Job *job)
         (site->setup->agreements == NULL || checkpoints->number + 1 < checkpoints->first_committed))
         return;
 
+    /* What is unread at a later checkpoint is still written, or else lost as backlog. */
+    gboolean ends_muting =
+        job->submitted.submit.from_end && checkpoints->number < checkpoints->first_committed;
     GBytes *output = g_byte_array_free_to_bytes(checkpoints->output);
     checkpoints->output = g_byte_array_new();
-    outbox_command(site, (OrcaCommand){
-                             .kind = ORCA_COMMAND_COMMIT,
-                             .job = job->number,
-                             .checkpoint = checkpoints->number,
-                             .text = checkpoints->origin,
-                             .origin_ns = checkpoints->origin_ns,
-                             .home = job_home(site, job),
-                             .as_of_ns = job->submitted.submit.from_end ? checkpoints->read_until_ns
-                                                                        : checkpoints->began_ns,
-                             .tuples = tuples,
-                             .blob = outbox_keep(site, output, (GDestroyNotify)g_bytes_unref),
-                         });
+    outbox_command(site,
+                   (OrcaCommand){
+                       .kind = ORCA_COMMAND_COMMIT,
+                       .job = job->number,
+                       .checkpoint = checkpoints->number,
+                       .text = checkpoints->origin,
+                       .origin_ns = checkpoints->origin_ns,
+                       .home = job_home(site, job),
+                       .as_of_ns = ends_muting ? checkpoints->read_until_ns : checkpoints->began_ns,
+                       .tuples = tuples,
+                       .blob = outbox_keep(site, output, (GDestroyNotify)g_bytes_unref),
+                   });
+}
+
+static void warn_of_long_muting(OrcaSite *site, Job *job)
+{
+    Checkpoints *checkpoints = &job->checkpoints;
+
+    if (checkpoints->warned_of_muting ||
+        site->now_ns - checkpoints->muted_until_ns < LONG_MUTING_NS)
+        return;
+    checkpoints->warned_of_muting = TRUE;
+    outbox_warn(site, "pair_behind",
+                "The second copy of job %s has taken over, but writes no rows until all of its "
+                "partitions have been read "
+                "past the first's lease, and one is still behind. downtime_s and takeover_s leave "
+                "out that time.",
+                job->submitted.name);
 }
 
 static void complete(OrcaSite *site, Job *job)
@@ -144,6 +165,8 @@ static void complete(OrcaSite *site, Job *job)
     if (checkpoints->first_committed == COMMIT_AFTER_NEXT &&
         checkpoints->read_until_ns >= checkpoints->muted_until_ns)
         checkpoints->first_committed = checkpoints->number + 1;
+    if (checkpoints->first_committed == COMMIT_AFTER_NEXT)
+        warn_of_long_muting(site, job);
     if (checkpoints->number < checkpoints->first_committed) {
         checkpoints->delivered = 0;
         g_byte_array_set_size(checkpoints->output, 0);

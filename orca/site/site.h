@@ -100,8 +100,9 @@ typedef enum {
     /* job, checkpoint. Lanes that have not yet reported do so at once, with what they have. */
     ORCA_COMMAND_ABANDON_CHECKPOINT,
     /* job, checkpoint, text, origin_ns, blob: add the sinks' output, `tuples` in all, to
-     * their files. Here and in the next, `as_of_ns` is when the checkpoint was taken. For a job
-     * that was started from the end of its logs, it is here how far those were read. */
+     * their files. Here and in the next, `as_of_ns` is when the checkpoint was taken. Where the
+     * muting of a job that was started from the end of its logs ends, it is here how far those were
+     * read. */
     ORCA_COMMAND_COMMIT,
     /* job, checkpoint, text, origin_ns: take back what later ones committed: with `twinned`, only
      * this job's, because another of its lineage may still count on the rest. `tuples` are lost. */

@@ -136,6 +136,7 @@ typedef struct {
     uint32_t first_committed; /* the output of earlier ones is dropped: the job is muted */
 #define COMMIT_AFTER_NEXT (UINT32_MAX - 1) /* the next to complete that has read this far: */
     int64_t muted_until_ns;
+    gboolean warned_of_muting;
 
     /* The newest. */
     uint32_t number;

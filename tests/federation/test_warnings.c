@@ -156,6 +156,30 @@ static void test_pair_drops_rows(const void *engine)
                                    tolerance(engine));
 }
 
+/* One partition of four stalls at the second copy: after it has begun to write, and before. */
+static void test_pair_has_a_stalled_partition(const void *engine)
+{
+    g_autoptr(Trial) trial = trial_new();
+    g_autoptr(Trial) earlier = trial_new();
+    Parts parts = {.job = "backup='pair'",
+                   .source = "partitions='4'",
+                   .rest =
+                       "<faults><site-down site='a' at='10.05s' for='15.5s'/>"
+                       "<stall site='b' operator='in' partition='0' at='15s' for='20s'/></faults>"};
+    Rows rows = simulate_with_file(trial, engine, parts);
+
+    /* What came due after its last checkpoint and was still unread counts twice. */
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_lost"), 400 - rows.all,
+                                   3 + tolerance(engine));
+    g_assert_cmpstr(warnings_of(trial, "pair_behind"), ==, "");
+
+    parts.rest = "<faults><site-down site='a' at='10.05s'/><stall site='b' operator='in' "
+                 "partition='0' at='8s'/></faults>";
+    simulate_parts(earlier, engine, parts);
+    trial_assert_says(warnings_of(earlier, "pair_behind"),
+                      "job J@a has taken over, but writes no rows");
+}
+
 /* After its own site's outage the backup starts the job afresh at 22 s, and loses a PE before its
  * first checkpoint. It has to go back to 22 s, not to the beginning of the log, and leave the rows
  * of its earlier stay alone. */
@@ -293,6 +317,7 @@ int main(int argc, char **argv)
     g_test_add_func("/slow-return", test_slow_return);
     g_test_add_func("/cancel-in-partition", test_cancel_in_partition);
     add_for_both_engines("pair-fails-at-once", test_pair_fails_at_once);
+    add_for_both_engines("pair-stalled-partition", test_pair_has_a_stalled_partition);
     add_for_both_engines("pair-is-behind", test_pair_is_behind);
     add_for_both_engines("cancel-with-witness", test_cancel_with_witness);
     add_for_both_engines("rows-written-at-once", test_rows_written_at_once);
