@@ -181,6 +181,15 @@ void json_add_text(JsonBuilder *builder, const char *name, const char *text)
         json_builder_add_null_value(builder);
 }
 
+/* json-glib writes 6e-09 as "6e-09.0", which is not JSON. The next double has more digits. */
+static double with_decimal_point(double number)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+    g_ascii_dtostr(text, sizeof text, number);
+    return strchr(text, 'e') != NULL && strchr(text, '.') == NULL ? nextafter(number, 0) : number;
+}
+
 void json_add_number(JsonBuilder *builder, const char *name, double number)
 {
     json_builder_set_member_name(builder, name);
@@ -189,7 +198,7 @@ void json_add_number(JsonBuilder *builder, const char *name, double number)
     else if (number == floor(number) && fabs(number) < MAX_EXACT_INTEGER)
         json_builder_add_int_value(builder, (gint64)number);
     else
-        json_builder_add_double_value(builder, number);
+        json_builder_add_double_value(builder, with_decimal_point(number));
 }
 
 void json_add_boolean(JsonBuilder *builder, const char *name, gboolean value)

@@ -50,11 +50,30 @@ static void test_escaping(void)
     g_assert_cmpstr(json->str, ==, "[\"\\\"\\\\\\u000a\", \"\xef\xbf\xbd\"]null0.25");
 }
 
+static void test_numbers_with_one_digit(void)
+{
+    static const double numbers[] = {6e-9, -6e-9, 1e22};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        g_autoptr(JsonBuilder) builder = json_builder_new();
+
+        json_add_number(json_builder_begin_object(builder), "x", numbers[i]);
+
+        g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(builder));
+        g_autofree char *text = json_to_string(root, FALSE);
+        char *end = NULL;
+        g_assert_cmpfloat_with_epsilon(g_ascii_strtod(strchr(text, ':') + 1, &end) / numbers[i], 1,
+                                       1e-15);
+        g_assert_cmpstr(end, ==, "}");
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/json/access", test_access);
     g_test_add_func("/json/refusals", test_refusals);
     g_test_add_func("/json/escaping", test_escaping);
+    g_test_add_func("/json/numbers-with-one-digit", test_numbers_with_one_digit);
     return g_test_run();
 }
