@@ -8,7 +8,7 @@ static void add_numbers(JsonBuilder *builder, const char *name, const double *va
     json_open_array(builder, name);
     for (uint32_t i = 0; i < count; i++) {
         if (isfinite(values[i]))
-            json_builder_add_double_value(builder, values[i]);
+            json_add_number_item(builder, values[i]);
         else
             json_builder_add_null_value(builder);
     }

@@ -190,15 +190,19 @@ static double with_decimal_point(double number)
     return strchr(text, 'e') != NULL && strchr(text, '.') == NULL ? nextafter(number, 0) : number;
 }
 
-void json_add_number(JsonBuilder *builder, const char *name, double number)
+void json_add_number_item(JsonBuilder *builder, double number)
 {
-    json_builder_set_member_name(builder, name);
     if (!isfinite(number))
         json_builder_add_null_value(builder);
     else if (number == floor(number) && fabs(number) < MAX_EXACT_INTEGER)
         json_builder_add_int_value(builder, (gint64)number);
     else
         json_builder_add_double_value(builder, with_decimal_point(number));
+}
+
+void json_add_number(JsonBuilder *builder, const char *name, double number)
+{
+    json_add_number_item(json_builder_set_member_name(builder, name), number);
 }
 
 void json_add_boolean(JsonBuilder *builder, const char *name, gboolean value)

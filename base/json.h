@@ -61,6 +61,8 @@ void json_add_number(JsonBuilder *builder, const char *name, double number);
 void json_add_boolean(JsonBuilder *builder, const char *name, gboolean value);
 void json_add_texts(JsonBuilder *builder, const char *name, const char *const *texts);
 
+void json_add_number_item(JsonBuilder *builder, double number); /* to an array */
+
 /* Ends with json_builder_end_array() or json_builder_end_object(). */
 void json_open_array(JsonBuilder *builder, const char *name);
 void json_open_object(JsonBuilder *builder, const char *name);

@@ -101,7 +101,7 @@ static void add_parts(JsonBuilder *builder, const char *name, const TuneEntry *e
 {
     json_open_array(builder, name);
     for (guint i = 0; entry->policy != NULL && i < entry->outcome.parts_done; i++)
-        json_builder_add_double_value(builder, part_of(entry->outcome.costs, i));
+        json_add_number_item(builder, part_of(entry->outcome.costs, i));
     json_builder_end_array(builder);
 }
 
