@@ -6,12 +6,8 @@ static void add_numbers(JsonBuilder *builder, const char *name, const double *va
                         uint32_t count)
 {
     json_open_array(builder, name);
-    for (uint32_t i = 0; i < count; i++) {
-        if (isfinite(values[i]))
-            json_add_number_item(builder, values[i]);
-        else
-            json_builder_add_null_value(builder);
-    }
+    for (uint32_t i = 0; i < count; i++)
+        json_add_number_item(builder, values[i]);
     json_builder_end_array(builder);
 }
 
