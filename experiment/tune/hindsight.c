@@ -222,7 +222,7 @@ guint find_fixed_size(const Tuning *tuning)
         int64_t from_ns = half == 0 ? answer->searched_ns : answer->from_ns;
         int64_t length_ns = (half == 0 ? answer->from_ns : answer->to_ns) - from_ns;
         Timing timing = {.step_ns = MAX(MIN_STEP_NS, length_ns / MAX_STEPS), .origin_ns = from_ns};
-        PlanProblem problem =
+        g_auto(PlanProblem) problem =
             state_problem(tuning, &timing, &(Caution){.capacity = 1, .objective = 1});
 
         problem.step_count = (guint)(length_ns / timing.step_ns);
