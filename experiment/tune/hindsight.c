@@ -7,7 +7,8 @@
 #define MAX_STEPS 30000
 #define SHORT_NS (NS_PER_S * 6 * 3600) /* a longer plan does not hold without any caution */
 #define MIN_STEP_NS (5 * NS_PER_S)
-#define LEAD_STEPS 6 /* are planned before the later load, beside the time that hosts stay idle */
+#define LEAD_STEPS 30 /* are planned before the later load, beside the time that hosts stay idle   \
+                       */
 #define FIRST_RESERVE 1.1
 
 /* The planner's model leaves out much, so its plan can miss the objective in simulation. Each next
@@ -20,8 +21,9 @@ typedef struct {
 } Caution;
 
 static const Caution cautions[] = {
-    {1, 1, 1, 0},           {1, 1, 1, 0.3},       {1, 1, 1, 1},        {0.999, 0.97, 0.95, 0.3},
-    {0.995, 0.9, 0.8, 0.6}, {0.985, 0.8, 0.6, 1}, {0.96, 0.7, 0.3, 1}, {0.9, 0.5, 0, 1},
+    {1, 1, 1, 0},         {1, 1, 1, 0.2},      {1, 1, 1, 0.4},           {1, 1, 1, 0.6},
+    {1, 1, 1, 0.8},       {1, 1, 1, 1},        {0.999, 0.97, 0.95, 0.3}, {0.995, 0.9, 0.8, 0.6},
+    {0.985, 0.8, 0.6, 1}, {0.96, 0.7, 0.3, 1}, {0.9, 0.5, 0, 1},
 };
 
 /* What a rescale takes on the platform. */
@@ -57,7 +59,7 @@ static Timing find_timing(const Tuning *tuning, int64_t from_ns)
     timing.step_ns = MAX(timing.pause_ns + timing.start_ns + timing.boot_ns, MIN_STEP_NS);
     timing.step_ns = MAX(timing.step_ns, (tuning->answer.to_ns - from_ns) / MAX_STEPS);
     timing.step_ns = (timing.step_ns + MIN_STEP_NS - 1) / MIN_STEP_NS * MIN_STEP_NS;
-    timing.origin_ns = from_ns - CLAMP(from_ns / timing.step_ns - 1, 0,
+    timing.origin_ns = from_ns - CLAMP(from_ns / timing.step_ns * 3 / 4, 0,
                                        LEAD_STEPS + timing.idle_ns / timing.step_ns) *
                                      timing.step_ns;
     return timing;
