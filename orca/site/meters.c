@@ -11,9 +11,8 @@ static int64_t measured_ns(const OrcaSite *site, int64_t from_ns, int64_t to_ns)
     return MAX(to_ns - MAX(from_ns, site->setup->warmup_ns), 0);
 }
 
-void meters_accrue(OrcaSite *site, int64_t now_ns)
+static void accrue(const OrcaSite *site, Meters *meters, int64_t now_ns)
 {
-    Meters *meters = &site->meters;
     double elapsed_ns = (double)measured_ns(site, meters->accrued_ns, now_ns);
 
     meters->replica_ns += (double)meters->replicas * elapsed_ns;
@@ -21,6 +20,11 @@ void meters_accrue(OrcaSite *site, int64_t now_ns)
     meters->host_ns += (double)meters->hosts * elapsed_ns;
     meters->cost += (double)meters->price_micros_per_h * 1e-6 * (elapsed_ns / NS_PER_HOUR);
     meters->accrued_ns = MAX(meters->accrued_ns, now_ns);
+}
+
+void meters_accrue(OrcaSite *site, int64_t now_ns)
+{
+    accrue(site, &site->meters, now_ns);
 }
 
 void meters_count(const OrcaSite *site, uint64_t *counter)
@@ -81,10 +85,12 @@ static void add_checkpoint_figures(OrcaCheckpointFigures *into, const OrcaCheckp
 
 void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figures)
 {
-    const Meters *meters = &site->meters;
+    /* A copy, or asking during a run would change how its sums are rounded. */
+    Meters accrued = site->meters;
+    const Meters *meters = &accrued;
     int64_t down_ns = meters->down_ns;
 
-    meters_accrue(site, now_ns);
+    accrue(site, &accrued, now_ns);
     if (meters->jobs_down > 0)
         down_ns += measured_ns(site, meters->down_since_ns, now_ns);
 
