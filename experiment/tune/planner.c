@@ -210,7 +210,7 @@ Plan plan_at_price(const PlanProblem *problem, double outside_price)
     g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(Link));
     g_autofree Path *paths = g_new(Path, 2 * count * BANDS);
     g_autofree Front *fronts = g_new0(Front, 2 * count);
-    g_autofree Offer *offers = g_new(Offer, count * BANDS);
+    g_autofree Offer *offers = g_new0(Offer, count * BANDS);
     const Size *largest = &problem->sizes[count - 1];
     Planner planner = {problem, outside_price,
                        largest->cost_per_s / fmax(largest->capacity_per_s, 1e-9), .links = links};

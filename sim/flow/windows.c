@@ -345,10 +345,11 @@ static double keys_within(const FlowVertex *vertex, double span_s, double tuples
 {
     const FlowWindow *window = &vertex->window;
     double share = 1;
-    double max_keys = window->panes != NULL && window->earlier != NULL ? tuples : INFINITY;
+    gboolean of_results = window->panes != NULL && window->earlier != NULL;
+    double max_keys = of_results ? tuples : INFINITY;
 
     /* Earlier windows give each of their keys once a period. */
-    if (max_keys < INFINITY && by_key && span_s <= ns_to_seconds(window->earlier->window.period_ns))
+    if (of_results && by_key && span_s <= ns_to_seconds(window->earlier->window.period_ns))
         return tuples / window->copies;
     for (; window->earlier != NULL; window = &window->earlier->window) {
         const FlowWindow *earlier = &window->earlier->window;
