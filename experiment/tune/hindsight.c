@@ -7,8 +7,8 @@
 #define MAX_STEPS 30000
 #define SHORT_NS (NS_PER_S * 6 * 3600) /* a longer plan does not hold without any caution */
 #define MIN_STEP_NS (5 * NS_PER_S)
-#define LEAD_STEPS 30 /* are planned before the later load, beside the time that hosts stay idle   \
-                       */
+/* Steps planned before the later load, beside the time that hosts stay idle. */
+#define LEAD_STEPS 30
 #define FIRST_RESERVE 1.1
 
 /* The planner's model leaves out much, so its plan can miss the objective in simulation. Each next
